@@ -1,0 +1,171 @@
+//! The one error type of the crate.
+
+use std::any::Any;
+
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Each message names the table, variable or file concerned.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No table exists at the location.
+    #[error("{0}")]
+    TableNotFound(String),
+    /// A table exists where a new one was to be created.
+    #[error("{0}")]
+    TableExists(String),
+    /// The table or the input is not in a format that this release reads.
+    #[error("{0}")]
+    InvalidTable(String),
+    /// A name or a type does not fit the table.
+    #[error("{0}")]
+    SchemaMismatch(String),
+    /// Another writer changed the table in a way that rules out this change.
+    #[error("{0}")]
+    CommitConflict(String),
+    /// An option has an unknown name or a value outside its range.
+    #[error("{0}")]
+    InvalidOption(String),
+    /// Arrow data breaks the rules of the nd-arrow encoding.
+    #[error("{0}")]
+    Format(String),
+    /// An argument cannot be used, such as a filter that does not parse.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// A file of the table is missing or does not hold what was written.
+    #[error("{0}")]
+    Damaged(String),
+    /// The disk or the object store failed.
+    #[error("{0}")]
+    Storage(String),
+    /// DataFusion could not plan or run a query.
+    #[error("{0}")]
+    Query(String),
+    /// A fault in lance-nd or in a library under it.
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl Error {
+    /// The same kind of error with its message rewritten.
+    pub(crate) fn map_message(mut self, rewrite: impl FnOnce(&str) -> String) -> Self {
+        let (Self::TableNotFound(message)
+        | Self::TableExists(message)
+        | Self::InvalidTable(message)
+        | Self::SchemaMismatch(message)
+        | Self::CommitConflict(message)
+        | Self::InvalidOption(message)
+        | Self::Format(message)
+        | Self::InvalidArgument(message)
+        | Self::Damaged(message)
+        | Self::Storage(message)
+        | Self::Query(message)
+        | Self::Internal(message)) = &mut self;
+        *message = rewrite(message);
+        self
+    }
+
+    /// The same kind of error, with `subject` in front of its message.
+    pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
+        self.map_message(|message| format!("{subject}: {message}"))
+    }
+
+    /// The error for a caught panic.
+    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let message = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| payload.downcast_ref::<&str>().copied())
+            .unwrap_or("unknown cause");
+        Self::Internal(format!("internal error: {message}"))
+    }
+
+    /// One of our errors that a library has wrapped.
+    fn inside(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |error| error.source())
+            .find_map(|error| error.downcast_ref::<Self>().cloned())
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::inside(&error).unwrap_or_else(|| Self::InvalidArgument(error.to_string()))
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::inside(&error).unwrap_or_else(|| Self::Query(error.strip_backtrace()))
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+impl From<lance::Error> for Error {
+    fn from(error: lance::Error) -> Self {
+        if let Some(ours) = Self::inside(&error) {
+            return ours;
+        }
+        let message = without_source_locations(&error.to_string());
+        match error {
+            lance::Error::InvalidInput { .. }
+            | lance::Error::Schema { .. }
+            | lance::Error::FieldNotFound { .. }
+            | lance::Error::NotSupported { .. } => Self::InvalidArgument(message),
+            lance::Error::CorruptFile { .. } => Self::Damaged(message),
+            lance::Error::Internal { .. } => Self::Internal(message),
+            _ => Self::Storage(message),
+        }
+    }
+}
+
+impl From<object_store::Error> for Error {
+    fn from(error: object_store::Error) -> Self {
+        Self::Storage(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        match error.try_into_panic() {
+            Ok(payload) => Self::from_panic(payload.as_ref()),
+            Err(_) => Self::Internal("the operation was cancelled".into()),
+        }
+    }
+}
+
+/// Lance ends its messages with places in its own source, which mean nothing to a user.
+fn without_source_locations(message: &str) -> String {
+    let is_location = |part: &str| part.contains(".rs:") && !part.trim().contains(' ');
+    let parts: Vec<_> = message
+        .split(", ")
+        .filter(|part| !is_location(part.trim_start_matches("location: ")))
+        .collect();
+    parts.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_errors_keep_their_kind_through_datafusion() {
+        let ours = Error::TableNotFound("no table".into());
+        let wrapped = DataFusionError::from(ours.clone()).context("planning");
+        assert_eq!(Error::from(wrapped), ours);
+    }
+
+    #[test]
+    fn lance_errors_lose_their_source_location() {
+        let error = Error::from(lance::Error::invalid_input("a, b"));
+        assert!(error.to_string().ends_with("a, b"), "{error}");
+    }
+}

@@ -1,0 +1,23 @@
+//! The nd-arrow encoding: one dataset per row, one struct column per variable. No I/O.
+
+mod bounds;
+mod cast;
+mod casting;
+mod column;
+mod layout;
+mod text;
+mod validate;
+
+pub(crate) use bounds::{bounds, has_bounds};
+pub(crate) use cast::{cast_leaf, is_exact, widening_can_round};
+pub use casting::Casting;
+pub(crate) use casting::{can_cast_safely, type_name};
+pub(crate) use column::{Column, item_range, used_items};
+pub use layout::{
+    ATTRS, DIM_NAMES, DIM_SIZES, GLOBAL_ATTRS, VALUES, global_attrs_field, is_variable,
+    variable_field,
+};
+#[doc(hidden)]
+pub use layout::{attr_fields, value_type};
+pub(crate) use layout::{check_extension, list_of};
+pub use validate::{MAX_RANK, validate_column};

@@ -1,0 +1,163 @@
+//! How a column is compressed on disk.
+
+use std::collections::{BTreeMap, HashMap};
+
+use arrow::datatypes::DataType;
+use lance_core::datatypes::Field as LanceField;
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use crate::{Error, Result};
+
+const COMPRESSION: &str = "lance-encoding:compression";
+const LEVEL: &str = "lance-encoding:compression-level";
+const BYTE_STREAM_SPLIT: &str = "lance-encoding:bss";
+const RLE_THRESHOLD: &str = "lance-encoding:rle-threshold";
+const STRUCTURAL: &str = "lance-encoding:structural-encoding";
+/// In the schema's metadata, this stands before the key of each default.
+const DEFAULTS_PREFIX: &str = "lance_nd.column_defaults.";
+
+/// An option's name, its metadata key, its values in words, and the test for them.
+type Rule = (&'static str, &'static str, &'static str, fn(&str) -> bool);
+
+/// Lance ignores most bad values, so they are checked here.
+const RULES: [Rule; 5] = [
+    ("compression", COMPRESSION, "'none', 'lz4' or 'zstd'", |v| {
+        ["none", "lz4", "zstd"].contains(&v)
+    }),
+    ("compression_level", LEVEL, "an integer up to 22", |v| {
+        v.parse().is_ok_and(|level: i32| level <= 22)
+    }),
+    (
+        "byte_stream_split",
+        BYTE_STREAM_SPLIT,
+        "'off', 'on' or 'auto'",
+        |v| ["off", "on", "auto"].contains(&v),
+    ),
+    (
+        "rle_threshold",
+        RLE_THRESHOLD,
+        "a number from 0 to 1",
+        |v| {
+            v.parse()
+                .is_ok_and(|share: f64| (0.0..=1.0).contains(&share))
+        },
+    ),
+    (
+        "structural_encoding",
+        STRUCTURAL,
+        "'miniblock' or 'fullzip'",
+        |v| ["miniblock", "fullzip"].contains(&v),
+    ),
+];
+
+/// The encoding options of one column, or the defaults of a table.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnOptions(BTreeMap<String, String>);
+
+impl ColumnOptions {
+    /// Sets `compression`, `compression_level`, `byte_stream_split`, `rle_threshold` or
+    /// `structural_encoding`.
+    pub fn set(&mut self, option: &str, value: &str) -> Result<()> {
+        let Some((_, key, values, accepts)) = RULES.iter().find(|rule| rule.0 == option) else {
+            return Err(Error::InvalidOption(format!(
+                "unknown column option '{option}': the options are {}",
+                RULES.map(|rule| rule.0).join(", ")
+            )));
+        };
+        if !accepts(value) {
+            return Err(Error::InvalidOption(format!(
+                "{option} must be {values}, not '{value}'"
+            )));
+        }
+        self.0.insert(key.to_string(), value.into());
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let compression = self.0.get(COMPRESSION).map(String::as_str);
+        if self.0.contains_key(LEVEL) && compression != Some("zstd") {
+            return Err(Error::InvalidOption(
+                "compression_level needs compression 'zstd' beside it".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// The defaults in a schema's metadata.
+    pub(crate) fn read_defaults(metadata: &HashMap<String, String>) -> Result<Self> {
+        let mut defaults = Self::default();
+        for (option, key, ..) in RULES {
+            if let Some(value) = metadata.get(&format!("{DEFAULTS_PREFIX}{key}")) {
+                defaults.set(option, value)?;
+            }
+        }
+        defaults.check().map(|()| defaults)
+    }
+
+    /// The entries that store these options as defaults in a schema's metadata.
+    pub(crate) fn as_defaults(&self) -> impl Iterator<Item = (String, String)> {
+        let entries = self.0.iter();
+        entries.map(|(key, value)| (format!("{DEFAULTS_PREFIX}{key}"), value.clone()))
+    }
+
+    /// These options, with `defaults` for the rest. A compression brings its own level.
+    pub(crate) fn over(&self, defaults: &Self) -> Self {
+        let mut merged = defaults.clone();
+        if self.0.contains_key(COMPRESSION) {
+            merged.0.remove(LEVEL);
+        }
+        merged.0.extend(self.0.clone());
+        merged
+    }
+
+    /// The options of a stored column.
+    pub(crate) fn of(column: &LanceField) -> Self {
+        let leaf = std::iter::successors(Some(column), |field| field.children.first()).last();
+        let entries = RULES.iter().filter_map(|&(_, key, ..)| {
+            let holder = if key == STRUCTURAL { column } else { leaf? };
+            Some((key.to_string(), holder.metadata.get(key)?.clone()))
+        });
+        Self(entries.collect())
+    }
+
+    /// Puts the options where Lance looks for them: one on the column, and the rest on its leaves.
+    pub(crate) fn apply(&self, field: &mut LanceField, is_column: bool) {
+        for (key, value) in &self.0 {
+            let belongs = match key.as_str() {
+                STRUCTURAL => is_column,
+                _ => field.children.is_empty(),
+            };
+            if belongs {
+                field.metadata.insert(key.clone(), value.clone());
+            }
+        }
+        for child in &mut field.children {
+            self.apply(child, false);
+        }
+    }
+}
+
+/// Our choices for a column that its user left alone. They go into data files only, so a later
+/// release can choose better for the same table.
+pub(crate) fn tune(column: &mut LanceField) {
+    if column.name == names::RESTORE && ColumnOptions::of(column).0.is_empty() {
+        column.metadata.insert(COMPRESSION.into(), "zstd".into());
+    }
+    let values = column
+        .children
+        .iter_mut()
+        .find(|child| child.name == crate::nd::VALUES);
+    if let Some(item) = values.and_then(|values| values.children.first_mut())
+        && item.metadata.is_empty()
+        && item.data_type() == DataType::Utf8
+    {
+        // Flags of one letter cost five bytes each, unless Lance is urged to use a dictionary.
+        let urge = [
+            ("lance-encoding:dict-size-ratio", "0.99"),
+            ("lance-encoding:dict-divisor", "2"),
+        ];
+        item.metadata
+            .extend(urge.map(|(key, value)| (key.into(), value.into())));
+    }
+}

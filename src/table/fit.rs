@@ -1,0 +1,69 @@
+//! Gives arrays the struct layout of a schema that has more, fewer or wider leaves.
+
+use std::sync::Arc;
+
+use arrow::array::new_null_array;
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StructArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{DataType, Field, SchemaRef};
+
+use crate::Result;
+use crate::nd::cast_leaf;
+
+/// A batch of `schema` from `parts`, which hold different leaves of the same rows.
+/// A leaf that none of them has is null.
+pub(crate) fn fit(parts: &[RecordBatch], schema: &SchemaRef, rows: usize) -> Result<RecordBatch> {
+    if let [only] = parts
+        && only.schema_ref() == schema
+    {
+        return Ok(only.clone());
+    }
+    let mut by_name = std::collections::HashMap::<&str, Vec<&ArrayRef>>::new();
+    for part in parts {
+        for (field, column) in part.schema_ref().fields().iter().zip(part.columns()) {
+            by_name.entry(field.name()).or_default().push(column);
+        }
+    }
+    let columns = schema.fields().iter().map(|field| {
+        let pieces = by_name.get(field.name().as_str());
+        fit_array(pieces.map_or(&[], Vec::as_slice), field, rows, None)
+            .map_err(|error| error.about(format_args!("column '{}'", field.name())))
+    });
+    batch_of(schema.clone(), columns.collect::<Result<_>>()?, rows)
+}
+
+/// A batch that may have no columns.
+pub(crate) fn batch_of(
+    schema: SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(
+        schema, columns, &options,
+    )?)
+}
+
+fn fit_array(
+    pieces: &[&ArrayRef],
+    target: &Field,
+    rows: usize,
+    parent_nulls: Option<&NullBuffer>,
+) -> Result<ArrayRef> {
+    let data_type = target.data_type();
+    let (children, nulls) = match (data_type, pieces) {
+        (_, [only]) if only.data_type() == data_type => return Ok(Arc::clone(only)),
+        (DataType::Struct(children), _) if !target.is_nullable() => (children, parent_nulls),
+        (DataType::Struct(children), [first, ..]) => (children, first.nulls()),
+        (_, [first, ..]) => return cast_leaf(first, data_type),
+        (_, []) => return Ok(new_null_array(data_type, rows)),
+    };
+    let arrays = children.iter().map(|child| {
+        let parents = pieces.iter().filter_map(|piece| piece.as_struct_opt());
+        let pieces = parents.filter_map(|parent| parent.column_by_name(child.name()));
+        fit_array(&pieces.collect::<Vec<_>>(), child, rows, nulls)
+    });
+    let arrays = arrays.collect::<Result<_>>()?;
+    let fitted = StructArray::try_new_with_length(children.clone(), arrays, nulls.cloned(), rows);
+    Ok(Arc::new(fitted?))
+}

@@ -1,0 +1,38 @@
+//! Lance storage: reading, writing and maintaining a table of datasets.
+
+mod cleanup;
+mod commit;
+mod compact;
+mod delete;
+mod dims;
+mod encoding;
+pub(crate) mod filter;
+mod fit;
+mod keys;
+mod layout;
+mod leaves;
+mod location;
+#[doc(hidden)]
+pub mod names;
+pub(crate) mod reader;
+#[doc(hidden)]
+pub mod runtime;
+mod snapshot;
+mod stats;
+mod store;
+mod verify;
+mod versions;
+mod widen;
+mod write;
+
+pub use cleanup::CleanedUp;
+pub use compact::{CompactOptions, Compacted};
+pub(crate) use delete::RowSelector;
+pub use encoding::ColumnOptions;
+pub(crate) use leaves::Leaves;
+pub use location::Location;
+pub(crate) use reader::{BytesRead, FragmentReader};
+pub use snapshot::{FragmentInfo, Table};
+pub use verify::Verified;
+pub use versions::VersionInfo;
+pub use write::{Mode, Staged, WriteOptions, Writer};

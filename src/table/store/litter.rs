@@ -1,0 +1,90 @@
+//! Files that an operation has written, and that no version refers to yet.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::{StreamExt, stream};
+use object_store::path::Path;
+
+use super::Store;
+use crate::table::runtime;
+
+/// Removes its files when the last clone is dropped, so an error or a cancellation leaves none.
+#[derive(Debug, Clone)]
+pub(crate) struct Litter(Arc<Files>);
+
+#[derive(Debug)]
+struct Files {
+    store: Store,
+    paths: Mutex<Vec<Path>>,
+    protected: AtomicBool,
+}
+
+impl Litter {
+    pub fn new(store: &Store) -> Self {
+        Self(Arc::new(Files {
+            store: store.clone(),
+            paths: Mutex::default(),
+            protected: AtomicBool::new(false),
+        }))
+    }
+
+    pub fn add(&self, path: Path) {
+        self.0.with_paths(|paths| paths.push(path));
+    }
+
+    /// While a commit may or may not have happened, its files must stay.
+    pub fn protect(&self, protected: bool) {
+        self.0.protected.store(protected, Ordering::SeqCst);
+    }
+
+    /// Gives up the files that now have another owner.
+    pub fn release(&self, owned: &HashSet<Path>) {
+        self.0
+            .with_paths(|paths| paths.retain(|path| !owned.contains(path)));
+    }
+
+    /// Removes the files now. One that cannot be removed is left to a later clean-up.
+    pub async fn clear(&self) {
+        remove(self.0.store.clone(), self.0.take()).await;
+    }
+}
+
+impl Files {
+    fn with_paths<T>(&self, work: impl FnOnce(&mut Vec<Path>) -> T) -> T {
+        work(&mut self.paths.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn take(&self) -> Vec<Path> {
+        match self.protected.load(Ordering::SeqCst) {
+            true => Vec::new(),
+            false => self.with_paths(std::mem::take),
+        }
+    }
+}
+
+async fn remove(store: Store, paths: Vec<Path>) {
+    let objects = &store.objects;
+    let remove = |path| async move {
+        let _ = objects.delete(&path).await;
+    };
+    stream::iter(paths).for_each_concurrent(16, remove).await;
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        // In a forked child there is no runtime, and the files belong to the parent.
+        let Ok(runtime) = runtime::handle() else {
+            return;
+        };
+        let mut paths = self.take();
+        paths.retain(|path| {
+            let file = self.store.on_disk(path);
+            file.map(std::fs::remove_file).is_none()
+        });
+        if !paths.is_empty() {
+            runtime.spawn(remove(self.store.clone(), paths));
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! Collects rows, and writes them in the background as fragments of the target size.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::compute::concat_batches;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+
+use super::admit::used_parts;
+use super::{Columns, FileFormat, StagedFile, WriteOptions, union, write_file};
+use crate::table::fit::fit;
+use crate::table::runtime::Task;
+use crate::table::store::{Litter, Store};
+use crate::{Error, Result};
+
+/// Past this many, small batches are joined: each costs far more memory than its values.
+const LOOSE_BATCHES: usize = 64;
+const SMALL_BATCH_BYTES: u64 = 256 << 10;
+/// What a row costs in memory for each column of its fragment, also if it lacks that variable.
+const CELL_BYTES: u64 = 32;
+
+/// The size of a fragment on disk.
+pub(crate) fn fragment_target(given: Option<u64>) -> Result<u64> {
+    match given {
+        Some(0) => Err(Error::InvalidOption(
+            "target_fragment_bytes must be at least 1".into(),
+        )),
+        given => Ok(given.unwrap_or(128 << 20)),
+    }
+}
+
+/// The most that the rows of one fragment may take in memory, however well they compress. The
+/// upper end keeps a column within the 32-bit offsets of one batch.
+pub(crate) fn memory_limit(target: u64) -> u64 {
+    target.saturating_mul(3).clamp(256 << 20, 2000 << 20)
+}
+
+/// About what each row takes in memory.
+pub(super) fn row_bytes(batch: &RecordBatch) -> Vec<u64> {
+    let mut bytes = vec![0; batch.num_rows()];
+    for column in batch.columns() {
+        add_row_bytes(column, &mut bytes);
+    }
+    bytes
+}
+
+fn add_row_bytes(array: &dyn Array, bytes: &mut [u64]) {
+    if let Some(parent) = array.as_struct_opt() {
+        return parent
+            .columns()
+            .iter()
+            .for_each(|child| add_row_bytes(child, bytes));
+    }
+    for (row, total) in bytes.iter_mut().enumerate() {
+        *total += range_bytes(array, row, row + 1);
+    }
+}
+
+fn range_bytes(array: &dyn Array, start: usize, end: usize) -> u64 {
+    let count = (end - start) as u64;
+    let span = |offsets: &[i32]| (offsets[start] as usize, offsets[end] as usize);
+    let bytes = |(from, to): (usize, usize)| 4 * count + (to - from) as u64;
+    match array.data_type() {
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            let (from, to) = span(list.value_offsets());
+            4 * count + range_bytes(list.values(), from, to)
+        }
+        DataType::Utf8 => bytes(span(array.as_string::<i32>().value_offsets())),
+        DataType::Binary => bytes(span(array.as_binary::<i32>().value_offsets())),
+        DataType::LargeUtf8 => {
+            let offsets = array.as_string::<i64>().value_offsets();
+            bytes((offsets[start] as usize, offsets[end] as usize))
+        }
+        DataType::LargeBinary => {
+            let offsets = array.as_binary::<i64>().value_offsets();
+            bytes((offsets[start] as usize, offsets[end] as usize))
+        }
+        DataType::FixedSizeBinary(width) => count * *width as u64,
+        other => count * other.primitive_width().unwrap_or(1) as u64,
+    }
+}
+
+pub(super) struct Buffer {
+    store: Store,
+    litter: Litter,
+    pub format: Arc<FileFormat>,
+    target: u64,
+    parallelism: usize,
+    /// The rows so far, in order: in finished files, in files being written, and in memory.
+    done: Vec<StagedFile>,
+    writing: VecDeque<(Task<StagedFile>, u64)>,
+    pending: Vec<RecordBatch>,
+    /// The rows that have left memory, and all rows.
+    cut_rows: u64,
+    rows: u64,
+    pending_bytes: u64,
+    pending_columns: HashSet<String>,
+    /// How many of the last pending batches are small.
+    loose: usize,
+    /// The sizes on disk and in memory of the finished files.
+    measured: (u64, u64),
+    /// No file holds rows from both sides of this one, so that those after it can be dropped.
+    pub boundary: Option<u64>,
+}
+
+impl Buffer {
+    pub fn new(
+        store: &Store,
+        litter: &Litter,
+        format: FileFormat,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        Ok(Self {
+            store: store.clone(),
+            litter: litter.clone(),
+            format: Arc::new(format),
+            target: fragment_target(options.target_fragment_bytes)?,
+            parallelism: options.write_parallelism.unwrap_or(4),
+            done: Vec::new(),
+            writing: VecDeque::new(),
+            pending: Vec::new(),
+            cut_rows: 0,
+            rows: 0,
+            pending_bytes: 0,
+            pending_columns: HashSet::new(),
+            loose: 0,
+            measured: (0, 0),
+            boundary: None,
+        })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Adds rows that `columns` have absorbed.
+    pub async fn push(&mut self, batch: RecordBatch, columns: &Columns) -> Result<()> {
+        let weights = row_bytes(&batch);
+        let mut start = 0;
+        self.note_columns(&batch);
+        for (row, &bytes) in weights.iter().enumerate() {
+            // A row that would overshoot by more than it fills starts the next fragment.
+            while self.rows > self.cut_rows && self.is_full(bytes) {
+                self.keep(&batch, start..row, &weights, columns)?;
+                start = row;
+                self.cut(columns).await?;
+                self.note_columns(&batch);
+            }
+            self.pending_bytes += bytes;
+            self.rows += 1;
+        }
+        self.keep(&batch, start..weights.len(), &weights, columns)
+    }
+
+    fn note_columns(&mut self, batch: &RecordBatch) {
+        for field in batch.schema_ref().fields() {
+            if !self.pending_columns.contains(field.name()) {
+                self.pending_columns.insert(field.name().clone());
+            }
+        }
+    }
+
+    fn is_full(&self, next_row: u64) -> bool {
+        let ratio = match self.measured {
+            (_, 0) => 1.0,
+            (disk, memory) => disk as f64 / memory as f64,
+        };
+        let cells = (self.rows - self.cut_rows) * self.pending_columns.len().max(1) as u64;
+        (self.pending_bytes + next_row / 2) as f64 * ratio >= self.target as f64
+            || self.pending_bytes + next_row + cells * CELL_BYTES > memory_limit(self.target)
+    }
+
+    fn keep(
+        &mut self,
+        batch: &RecordBatch,
+        rows: std::ops::Range<usize>,
+        weights: &[u64],
+        columns: &Columns,
+    ) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.pending.push(part_of(batch, rows.start, rows.len())?);
+        let is_small = weights[rows].iter().sum::<u64>() < SMALL_BATCH_BYTES;
+        self.loose = if is_small { self.loose + 1 } else { 0 };
+        if self.loose == LOOSE_BATCHES {
+            let loose = self.pending.split_off(self.pending.len() - LOOSE_BATCHES);
+            let schema = schema_of(&loose, columns);
+            let fitted = loose
+                .chunks(1)
+                .map(|one| fit(one, &schema, one[0].num_rows()));
+            self.pending.push(concat_batches(
+                &schema,
+                &fitted.collect::<Result<Vec<_>>>()?,
+            )?);
+            self.loose = 0;
+        }
+        Ok(())
+    }
+
+    /// Takes the pending rows from `row` on out of the buffer's batches.
+    fn split_pending(&mut self, row: u64) -> Result<Vec<RecordBatch>> {
+        let mut keep = (row - self.cut_rows) as usize;
+        let mut later = Vec::new();
+        for batch in std::mem::take(&mut self.pending) {
+            let (rows, early) = (batch.num_rows(), keep.min(batch.num_rows()));
+            keep -= early;
+            if early > 0 {
+                self.pending.push(part_of(&batch, 0, early)?);
+            }
+            if early < rows {
+                later.push(part_of(&batch, early, rows - early)?);
+            }
+        }
+        Ok(later)
+    }
+
+    fn set_pending(&mut self, batches: Vec<RecordBatch>) {
+        self.pending_bytes = batches.iter().flat_map(row_bytes).sum();
+        self.pending_columns.clear();
+        batches.iter().for_each(|batch| self.note_columns(batch));
+        self.pending = batches;
+        self.loose = 0;
+    }
+
+    /// Starts writing the pending rows, or those before the boundary.
+    async fn cut(&mut self, columns: &Columns) -> Result<()> {
+        let inside = |row: &u64| (self.cut_rows + 1..self.rows).contains(row);
+        let end = self.boundary.filter(inside).unwrap_or(self.rows);
+        let later = self.split_pending(end)?;
+        let (batches, before) = (std::mem::take(&mut self.pending), self.pending_bytes);
+        self.set_pending(later);
+        self.cut_rows = end;
+
+        let (store, format, litter) =
+            (self.store.clone(), self.format.clone(), self.litter.clone());
+        let schema = schema_of(&batches, columns);
+        let write = async move { write_file(&store, &format, schema, batches, &litter).await };
+        self.writing.push_back((
+            Task::spawn(write)?,
+            before.saturating_sub(self.pending_bytes),
+        ));
+        // The first file is awaited, because the size of the next is estimated from it.
+        while self.writing.len() >= self.parallelism
+            || self
+                .writing
+                .front()
+                .is_some_and(|(task, _)| self.measured.1 == 0 || task.is_finished())
+        {
+            self.await_oldest().await?;
+        }
+        Ok(())
+    }
+
+    async fn await_oldest(&mut self) -> Result<()> {
+        if let Some((task, memory)) = self.writing.pop_front() {
+            let file = task.join().await?;
+            self.measured = (self.measured.0 + file.bytes, self.measured.1 + memory);
+            self.done.push(file);
+        }
+        Ok(())
+    }
+
+    /// Waits for the files that are being written. Their errors come out here.
+    pub async fn settle(&mut self) -> Result<()> {
+        while !self.writing.is_empty() {
+            self.await_oldest().await?;
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self, columns: &Columns) -> Result<()> {
+        while self.rows > self.cut_rows {
+            self.cut(columns).await?;
+        }
+        self.settle().await
+    }
+
+    /// Writes all rows, and hands over their files.
+    pub async fn take_files(&mut self, columns: &Columns) -> Result<Vec<StagedFile>> {
+        self.flush(columns).await?;
+        Ok(std::mem::take(&mut self.done))
+    }
+
+    /// Adds files that another writer has staged, after all rows so far.
+    pub async fn push_files(&mut self, files: Vec<StagedFile>, columns: &Columns) -> Result<()> {
+        self.flush(columns).await?;
+        self.rows += files.iter().map(|file| file.rows).sum::<u64>();
+        self.cut_rows = self.rows;
+        self.done.extend(files);
+        Ok(())
+    }
+
+    /// Drops the rows after the boundary. Their files stay with the litter.
+    pub async fn truncate(&mut self) -> Result<()> {
+        let Some(boundary) = self.boundary.take() else {
+            return Ok(());
+        };
+        self.settle().await?;
+        if boundary >= self.cut_rows {
+            self.split_pending(boundary)?;
+        } else {
+            self.pending.clear();
+        }
+        while self.cut_rows > boundary
+            && let Some(file) = self.done.pop()
+        {
+            self.cut_rows -= file.rows;
+        }
+        self.rows = boundary;
+        let kept = std::mem::take(&mut self.pending);
+        self.set_pending(kept);
+        Ok(())
+    }
+}
+
+fn schema_of(batches: &[RecordBatch], columns: &Columns) -> SchemaRef {
+    Arc::new(Schema::new(union(batches, columns.fields())))
+}
+
+/// Some rows of a batch, with just the columns that they use.
+fn part_of(batch: &RecordBatch, start: usize, rows: usize) -> Result<RecordBatch> {
+    match rows == batch.num_rows() {
+        true => Ok(batch.clone()),
+        false => used_parts(&batch.slice(start, rows)),
+    }
+}
