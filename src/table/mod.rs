@@ -20,6 +20,8 @@ pub mod runtime;
 mod snapshot;
 mod stats;
 mod store;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod versions;
 mod widen;

@@ -106,7 +106,8 @@ impl Table {
             }
             nd::validate_column(field, column).map_err(|error| self.blame(index, name, error))?;
             if let Some(stored) = batch.column_by_name(&names::stats_column(name))
-                && stats::compute(field, column)?.is_some_and(|fresh| fresh.as_ref() != stored.as_ref())
+                && stats::compute(field, column)?
+                    .is_some_and(|fresh| fresh.as_ref() != stored.as_ref())
             {
                 return Err(self.blame(index, name, format!("the stats of '{name}' are wrong")));
             }

@@ -15,7 +15,7 @@ use crate::table::layout::Settings;
 use crate::table::store::{Litter, Store};
 use crate::table::widen::Rewriter;
 use crate::table::write::{Columns, FileFormat, StagedFile};
-use crate::table::{ColumnOptions, Table, names};
+use crate::table::{ColumnOptions, Location, Table, names};
 use crate::{Error, Result};
 
 /// What an edit starts from.
@@ -48,10 +48,9 @@ pub(crate) struct Edit {
     pub rewriter: Rewriter,
 }
 
-pub(crate) fn exists(table: &Table) -> Error {
+pub(crate) fn exists(location: &Location) -> Error {
     Error::TableExists(format!(
-        "a table exists at '{}': append to it, or use the mode 'overwrite'",
-        table.location()
+        "a table exists at '{location}': append to it, or use the mode 'overwrite'"
     ))
 }
 
@@ -60,7 +59,7 @@ impl Change for Edit {
     async fn plan(&mut self, latest: &Table, litter: &Litter) -> Result<Option<Planned>> {
         match self.start.clone() {
             Start::Latest => self.change(latest, litter).await,
-            Start::Create(_) => Err(exists(latest)),
+            Start::Create(_) => Err(exists(latest.location())),
             Start::Overwrite(settings) => {
                 self.replace_all(latest.store(), settings, Some(latest), litter)
                     .await

@@ -49,11 +49,11 @@ impl Session {
         let store = Store::connect(&location).await?;
         let base = match options.mode {
             Mode::Append => Some(Table::latest_in(&store, &location).await?),
-            Mode::Create | Mode::Overwrite => match Snapshot::latest(&store).await? {
-                Some(found) if options.mode == Mode::Create => {
-                    return Err(exists(&Table::new(&location, found, false)));
-                }
-                _ => None,
+            Mode::Overwrite => Snapshot::latest(&store).await?.and(None),
+            Mode::Create => match Snapshot::latest(&store).await {
+                Ok(None) => None,
+                Ok(Some(_)) | Err(Error::InvalidTable(_)) => return Err(exists(&location)),
+                Err(error) => return Err(error),
             },
         };
         if let Some((base, filter)) = base.as_ref().zip(options.replace.clone()) {
