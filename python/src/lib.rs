@@ -1,1 +1,21 @@
+//! The native module of the Python package `lance_nd`.
 
+mod errors;
+mod ffi;
+mod table;
+mod wait;
+
+use pyo3::prelude::*;
+
+// Scans allocate and free large buffers on many threads, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
+    errors::register(module)?;
+    module.add_class::<table::PyTable>()?;
+    Ok(())
+}

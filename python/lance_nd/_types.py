@@ -1,0 +1,35 @@
+"""The types of the API's arguments and results."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+
+Mode: TypeAlias = Literal["create", "overwrite"]
+Casting: TypeAlias = Literal["no", "safe", "same_kind", "promote", "lossless"]
+PathLike: TypeAlias = str | os.PathLike[str]
+StorageOptions: TypeAlias = Mapping[str, str]
+
+
+class ColumnOptions(TypedDict, total=False):
+    """How one column is encoded on disk."""
+
+    compression: Literal["none", "lz4", "zstd"]
+    compression_level: int
+    byte_stream_split: Literal["off", "on", "auto"]
+    rle_threshold: float
+    structural_encoding: Literal["miniblock", "fullzip"]
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class ArrowArray(Protocol):
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[object, object]: ...
+
+
+class ArrowType(Protocol):
+    def __arrow_c_schema__(self) -> object: ...
+
+
+ArrowData: TypeAlias = ArrowStream | ArrowArray

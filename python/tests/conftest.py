@@ -1,0 +1,34 @@
+"""Fixtures for all tests, and an environment in which no test can reach a real cloud."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from object_stores import (  # noqa: F401
+    azure,
+    azure_server,
+    gcs,
+    isolate_from_clouds,
+    s3,
+    s3_server,
+)
+
+os.environ["LANCE_ND_ALLOW_DEBUG"] = "1"
+isolate_from_clouds()
+
+
+@pytest.fixture(scope="session")
+def corpus() -> Path:
+    """The folder of real NetCDF files, which the repository does not hold."""
+    folder = os.environ.get("LANCE_ND_CORPUS")
+    if not folder:
+        pytest.skip("needs real NetCDF files: set LANCE_ND_CORPUS to their folder")
+    assert Path(folder).is_dir(), f"LANCE_ND_CORPUS is {folder}, which is not a folder"
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def uri(tmp_path: Path) -> str:
+    """A place for a new table."""
+    return str(tmp_path / "table.lance")
