@@ -5,6 +5,8 @@ mod cast;
 mod casting;
 mod column;
 mod layout;
+#[doc(hidden)]
+pub mod row;
 mod text;
 mod validate;
 
