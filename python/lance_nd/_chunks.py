@@ -1,0 +1,136 @@
+"""Cutting a dataset into one row per chunk."""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import Literal, NamedTuple, get_args, overload
+
+import numpy as np
+import xarray as xr
+
+from ._record import Position
+
+OnDrop = Literal["warn", "raise", "ignore"]
+"""What `Writer.write` does about variables that do not fit the chunk dimensions."""
+
+
+class Chunk(NamedTuple):
+    """One part of a dataset, not loaded yet."""
+
+    dataset: xr.Dataset
+    position: Position
+    reassembles: bool
+    """Whether the row records its position under every casting."""
+
+
+class _Chunks(Sequence[Chunk]):
+    """The chunks in C order. Each is cut when it is asked for."""
+
+    def __init__(
+        self, dataset: xr.Dataset, sizes: Mapping[str, Sequence[int]], reassembles: bool
+    ) -> None:
+        self._dataset = dataset
+        self._edges = {dim: [0, *accumulate(own)] for dim, own in sizes.items()}
+        self._shape = [len(own) for own in sizes.values()]
+        self._reassembles = reassembles
+
+    def __len__(self) -> int:
+        return math.prod(self._shape)
+
+    @overload
+    def __getitem__(self, index: int) -> Chunk: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Chunk]: ...
+    def __getitem__(self, index: int | slice) -> Chunk | list[Chunk]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        steps = np.unravel_index(range(len(self))[index], self._shape)
+        slices, position = {}, {}
+        for (dim, edges), step in zip(self._edges.items(), steps, strict=True):
+            slices[dim] = slice(edges[step], edges[step + 1])
+            position[dim] = edges[step], edges[-1]
+        return Chunk(self._dataset.isel(slices), position, self._reassembles)
+
+
+def dask_chunks(
+    dataset: xr.Dataset,
+    dims: Iterable[str],
+    on_drop: OnDrop = "warn",
+    keep_coords: bool = False,
+) -> Sequence[Chunk]:
+    """The dask chunks over `dims`, the first outermost, without the variables that do not fit."""
+    if on_drop not in get_args(OnDrop):
+        raise ValueError(f"on_drop must be 'warn', 'raise' or 'ignore', but is {on_drop!r}")
+    if isinstance(dims, Mapping):
+        raise TypeError("chunks takes dimension names; set their sizes with Dataset.chunk")
+    names = [dims] if isinstance(dims, str) else list(dims)
+    cut = set(names)
+    if not names or len(cut) < len(names):
+        raise ValueError(f"chunks must name one or more distinct dimensions, but is {names}")
+
+    dropped = [
+        name
+        for name, variable in dataset.variables.items()
+        if not (cut.issuperset(variable.dims) or cut.issubset(variable.dims))
+        and not (keep_coords and name in dataset.coords)
+    ]
+    kept = dataset.drop_vars(dropped)
+    sizes = {dim: _dask_sizes(dim, kept, dataset) for dim in names}
+    if not kept.variables:
+        raise ValueError(f"no variable fits the chunk dimensions {names}")
+    if unused := [dim for dim in names if dim not in kept.dims]:
+        raise ValueError(f"no variable along {unused} fits the chunk dimensions {names}")
+    if dropped and on_drop != "ignore":
+        message = (
+            f"chunks={names} drops the variables {sorted(map(str, dropped))}, "
+            "which lack a chunk dimension and have another"
+        )
+        if any(name in dataset.coords for name in dropped):
+            message += "; pass keep_coords=True to repeat coordinates in each row"
+        elif not keep_coords:
+            message += "; keep_coords=True keeps those that you make coordinates"
+        if on_drop == "raise":
+            raise ValueError(message)
+        warnings.warn(message, UserWarning, stacklevel=3)
+    return _Chunks(kept, sizes, reassembles=False)
+
+
+def _dask_sizes(dim: str, kept: xr.Dataset, whole: xr.Dataset) -> Sequence[int]:
+    """The sizes of the chunks along `dim`. Variables that are dropped need not agree on them."""
+    for dataset in kept, whole:
+        found = {
+            variable.chunksizes[dim]
+            for variable in dataset.variables.values()
+            if dim in variable.dims and variable.chunks is not None
+        }
+        if len(found) > 1:
+            raise ValueError(
+                f"the variables have different chunks along {dim!r}; call Dataset.unify_chunks"
+            )
+        if found:
+            return found.pop()
+    raise ValueError(
+        f"{dim!r} is not a dask-chunked dimension of the dataset; "
+        "open it with chunks=, or call Dataset.chunk"
+    )
+
+
+def sized_chunks(dataset: xr.Dataset, sizes: Mapping[str, int]) -> Sequence[Chunk]:
+    """Chunks of the given sizes that repeat every variable which lacks their dimensions.
+
+    Dimensions that the dataset lacks are ignored. It needs no dask arrays.
+    """
+    cuts = {}
+    for dim, size in sizes.items():
+        if operator.index(size) < 1:
+            raise ValueError(f"the chunk size of {dim!r} must be at least 1, but is {size}")
+        total = dataset.sizes.get(dim, 0)
+        if total > size:
+            cuts[dim] = [min(size, total - start) for start in range(0, total, size)]
+    if not cuts:
+        return [Chunk(dataset, {}, reassembles=False)]
+    return _Chunks(dataset, cuts, reassembles=True)

@@ -1,0 +1,86 @@
+"""xarray objects as nd arrays, by the plain rules of the nd-arrow encoding."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import xarray as xr
+
+from . import _coordinates
+from ._lance_nd import NdArray, NdRecordBatch
+
+
+def contents(dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dict[str, None]]:
+    """The variables with dask's work done, and the names of the coordinates, both in order."""
+    # `Variable.chunks` makes a protocol check that costs more than converting a small variable.
+    if any(hasattr(variable._data, "dask") for variable in dataset.variables.values()):
+        dataset = dataset.compute()
+    variables = {}
+    for name, variable in dataset.variables.items():
+        if not isinstance(name, str):
+            raise TypeError(f"variable names must be str, but got {name!r}")
+        variables[name] = variable
+    return variables, dict.fromkeys(map(str, dataset.coords))
+
+
+def raise_about(subject: str, error: TypeError | ValueError) -> NoReturn:
+    """Raise a conversion error again, with the name of what was being converted."""
+    if isinstance(error, UnicodeError) and hasattr(error, "reason"):
+        error.reason = f"{error.reason} in {subject}"
+        raise error
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    raise kind(f"{subject}: {error}") from error
+
+
+def array_from_xarray(array: object) -> NdArray:
+    """`NdArray.from_xarray`."""
+    if not isinstance(array, (xr.DataArray, xr.Variable)):
+        raise TypeError(f"expected an xarray.DataArray, but got {type(array).__name__}")
+    return NdArray.from_numpy(array.values, array.dims, array.attrs)
+
+
+def row_from_xarray(data: object) -> NdRecordBatch:
+    """`NdRecordBatch.from_xarray`."""
+    if isinstance(data, xr.DataArray):
+        data = _as_dataset(data)
+    if not isinstance(data, xr.Dataset):
+        raise TypeError(f"expected an xarray.Dataset or DataArray, but got {type(data).__name__}")
+    variables, coords = contents(data)
+    marks = _coordinates.marks(variables, coords)
+    if marks:
+        _check_marks(marks, variables, coords)
+    arrays = {}
+    for name, variable in variables.items():
+        try:
+            attrs = _marked(variable.attrs, marks.get(name))
+            arrays[name] = NdArray.from_numpy(variable.values, variable.dims, attrs)
+        except (TypeError, ValueError) as error:
+            raise_about(f"variable {name!r}", error)
+    return NdRecordBatch(arrays, _marked(data.attrs, marks.get(None)))
+
+
+def _as_dataset(array: xr.DataArray) -> xr.Dataset:
+    name = "data" if array.name is None else array.name
+    if name in array.coords and array.variable.equals(array.coords[name].variable):
+        return array.coords.to_dataset()
+    return array.to_dataset(name=name)
+
+
+def _marked(attrs: dict[Any, Any], mark: str | None) -> dict[Any, Any]:
+    if _coordinates.ATTRIBUTE in attrs:
+        raise ValueError(
+            f"the attribute '{_coordinates.ATTRIBUTE}' is reserved for the names of coordinates; "
+            'remove it, or write with casting="lossless"'
+        )
+    return attrs if mark is None else {**attrs, _coordinates.ATTRIBUTE: mark}
+
+
+def _check_marks(
+    marks: dict[str | None, str], variables: dict[str, xr.Variable], coords: dict[str, None]
+) -> None:
+    listed = {name for name in coords if not _coordinates.is_index(name, variables)}
+    if confused := _coordinates.named(marks.values(), variables) ^ listed:
+        raise ValueError(
+            f"spaces in the names {sorted(confused)} make the list of coordinates ambiguous; "
+            'rename them, or write with casting="lossless"'
+        )

@@ -1,0 +1,102 @@
+"""A dataset as a row that suits SQL, with the record that restores it exactly."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import xarray as xr
+from xarray.indexes import PandasIndex
+
+from . import _coordinates, _lossless_attrs, _lossless_values, _record, _tagged
+from ._from_xarray import contents, raise_about
+from ._lance_nd import NdRecordBatch
+from ._record import Record
+from ._to_xarray import assemble
+
+
+def pack(dataset: xr.Dataset) -> tuple[NdRecordBatch, Record]:
+    """The row to store, and its record."""
+    variables, coords = contents(dataset)
+    marks = _coordinates.marks(variables, coords)
+    indexed = {name for name, index in dataset.xindexes.items() if isinstance(index, PandasIndex)}
+    arrays, entries = {}, {}
+    for name, variable in variables.items():
+        try:
+            attrs, attrs_record = _lossless_attrs.pack(variable.attrs)
+            if name in marks:
+                attrs.setdefault(_coordinates.ATTRIBUTE, marks[name])
+            arrays[name], entry = _lossless_values.pack(variable, attrs)
+        except (TypeError, ValueError) as error:
+            raise_about(f"variable {name!r}", error)
+        if name in coords:
+            entry["coord"] = True
+        if name in indexed:
+            entry["index"] = True
+        if attrs_record:
+            entry["attrs"] = attrs_record
+        if variable.encoding:
+            entry["encoding"] = _lossless_attrs.pack_encoding(variable.encoding)
+        entries[name] = entry
+
+    attrs, attrs_record = _lossless_attrs.pack(dataset.attrs)
+    if None in marks:
+        attrs.setdefault(_coordinates.ATTRIBUTE, marks[None])
+    encoding = _lossless_attrs.pack_encoding(dataset.encoding)
+    record = Record(variables=entries, attrs=attrs_record, encoding=encoding)
+    return NdRecordBatch(arrays, attrs), record
+
+
+def unpack(row: NdRecordBatch, record: Record) -> xr.Dataset:
+    """The dataset that `pack` took, less the variables that a projection left out."""
+    arrays = row._arrays()
+    entries = {name: entry for name, entry in record["variables"].items() if name in arrays}
+    variables = {}
+    for name, entry in entries.items():
+        array = arrays[name]
+        variables[name] = xr.Variable(
+            array.dims,
+            _lossless_values.unpack(array, entry),
+            _lossless_attrs.unpack(entry["attrs"], array.attrs) if "attrs" in entry else None,
+            _decoded(entry.get("encoding", {})),
+            fastpath="pandas" not in entry,
+        )
+    encoding = _decoded(record["encoding"])
+    if len(entries) < len(record["variables"]):
+        _forget_absent(variables, encoding)
+    return assemble(
+        variables,
+        [name for name, entry in entries.items() if "coord" in entry],
+        [name for name, entry in entries.items() if "index" in entry],
+        _lossless_attrs.unpack(record["attrs"], row.attrs),
+        encoding,
+    )
+
+
+def with_global_attrs(data: bytes, attrs: dict[str, Any], unchanged: list[str]) -> bytes:
+    """The record of a row whose global attributes were assigned."""
+    record = _record.load(data)
+    if "attrs" in record:
+        old, new = record["attrs"], _lossless_attrs.pack(attrs)[1]
+        record["attrs"] = {
+            key: old[key] if key in unchanged else new[key]
+            for key in attrs
+            # An unchanged key that the record lacks is our own list of coordinates.
+            if key in old or key not in unchanged
+        }
+    return _record.dump(record)
+
+
+def _decoded(encoding: dict[str, _tagged.Tagged]) -> dict[str, Any]:
+    return {key: _tagged.decode(tagged) for key, tagged in encoding.items()}
+
+
+def _forget_absent(variables: dict[str, xr.Variable], encoding: dict[str, Any]) -> None:
+    """Keep the encodings from naming coordinates and dimensions that were not projected."""
+    dims = set()
+    for variable in variables.values():
+        dims.update(variable.dims)
+        listed = variable.encoding.get(_coordinates.ATTRIBUTE)
+        if isinstance(listed, str) and not variables.keys() >= set(listed.split()):
+            del variable.encoding[_coordinates.ATTRIBUTE]
+    if isinstance(encoding.get("unlimited_dims"), set):
+        encoding["unlimited_dims"] &= dims

@@ -1,0 +1,88 @@
+"""The values of one variable under `casting="lossless"`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from . import _calendars, _tagged
+from ._lance_nd import NdArray
+from ._record import VariableRecord
+from ._values import Array, check_text, filled
+
+_NAT = np.iinfo(np.int64).min
+
+
+def pack(variable: xr.Variable, attrs: dict[str, Any]) -> tuple[NdArray, VariableRecord]:
+    """The array to store, with `attrs`, and the part of the record that restores its values."""
+    record: VariableRecord = {}
+    if isinstance(variable.dtype, np.dtype):
+        values = np.asarray(variable.values)
+    elif isinstance(variable.dtype, pd.StringDtype):
+        values = np.asarray(variable.values, dtype=object)
+        values = np.where(pd.isna(values), np.array(None), values)
+        record["pandas"] = variable.dtype.name
+    else:
+        raise TypeError(f"the pandas dtype {variable.dtype} cannot be restored; convert to NumPy")
+    record["dtype"] = _tagged.encode_dtype(values.dtype)
+
+    kind = values.dtype.kind
+    if kind == "O" and values.size == 0 and " since " in str(variable.encoding.get("units")):
+        # Without a date to look at, only the encoding tells that this is no text.
+        values = np.empty(values.shape, "M8[us]")
+    elif kind in "SUOT":
+        if kind == "T":
+            values = values.astype(object)
+        elif not values.dtype.isnative:
+            values = values.astype(values.dtype.newbyteorder("="))
+        is_padded = kind == "U" or "char_dim_name" in variable.encoding
+        if packed := NdArray._pack_text(values, variable.dims, attrs, is_padded):
+            array, record["text"] = packed
+            return array, record
+        if not _calendars.holds_dates(values):
+            check_text(values)
+            raise TypeError("missing text must be NaN or None")
+        values, record["calendar"] = _calendars.pack(values)
+    elif kind in "Mm":
+        values = _to_microseconds(values, record)
+    return NdArray.from_numpy(values, variable.dims, attrs), record
+
+
+def _to_microseconds(times: Array, record: VariableRecord) -> Array:
+    """Rounds down, so that no time moves into the next day."""
+    kind = times.dtype.kind
+    unit, _ = np.datetime_data(times.dtype)
+    if unit != "ns":
+        converted = times.astype(f"{kind}8[us]")
+        if not np.array_equal(converted.astype(times.dtype), times, equal_nan=True):
+            raise ValueError("a time is outside the range of 64-bit microseconds")
+        return converted
+    ticks = times.astype(np.int64).ravel()
+    microseconds, rest = np.divmod(ticks, 1000)
+    missing = ticks == _NAT
+    microseconds[missing], rest[missing] = _NAT, 0
+    if rest.any():
+        record["nanoseconds"] = _tagged.encode(rest.astype("<u2"))
+    return microseconds.view(f"{kind}8[us]").reshape(times.shape)
+
+
+def unpack(array: NdArray, record: VariableRecord) -> Any:
+    """The values that `pack` took, whatever type the table has widened them to."""
+    dtype = _tagged.decode_dtype(record["dtype"])
+    if "text" in record:
+        present, missing, padding = record["text"]
+        items = array._unpack_text((present, missing, padding))
+        if "pandas" in record:
+            return pd.array(items, dtype=record["pandas"])
+        return np.array(items, dtype).reshape(array.shape)
+    values = filled(array)
+    if "calendar" in record:
+        return _calendars.unpack(values, record["calendar"])
+    if "nanoseconds" in record:
+        ticks = values.view(np.int64).ravel()
+        exact = np.where(ticks == _NAT, _NAT, ticks * 1000 + _tagged.decode(record["nanoseconds"]))
+        return exact.astype(dtype).reshape(array.shape)
+    return values.astype(dtype, copy=dtype.metadata is not None)

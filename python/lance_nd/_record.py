@@ -1,0 +1,61 @@
+"""The hidden record of a row, and its bytes. `docs/xarray.md` defines the format."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from typing import TypedDict
+
+from ._calendars import Calendar
+from ._lance_nd import LanceNdError
+from ._tagged import Tagged
+
+_VERSION = 1
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
+
+Position = dict[str, tuple[int, int]]
+"""For each dimension that was cut: where a chunk starts, and the size of the whole."""
+
+
+class VariableRecord(TypedDict, total=False):
+    """What a variable was before it was stored."""
+
+    dtype: Tagged
+    coord: bool
+    index: bool
+    attrs: dict[str, Tagged]
+    encoding: dict[str, Tagged]
+    text: tuple[str, str, int | list[str]]
+    pandas: str
+    nanoseconds: Tagged
+    calendar: Calendar
+
+
+class Record(TypedDict, total=False):
+    """What a dataset was before it was stored."""
+
+    variables: dict[str, VariableRecord]
+    attrs: dict[str, Tagged]
+    encoding: dict[str, Tagged]
+    chunk: Position
+
+
+def dump(record: Record) -> bytes:
+    """A version byte, then compressed JSON."""
+    return bytes([_VERSION]) + zlib.compress(_to_json(record).encode())
+
+
+def load(data: bytes | None) -> Record:
+    """The record that `dump` took. A row without one has an empty record."""
+    if not data:
+        return {}
+    if data[0] != _VERSION:
+        raise LanceNdError(
+            f"the dataset's record of original types has version {data[0]}, "
+            f"but this release reads version {_VERSION}; upgrade lance-nd"
+        )
+    try:
+        record: Record = json.loads(zlib.decompress(data[1:]))
+    except (zlib.error, ValueError) as error:
+        raise LanceNdError(f"the dataset's record of original types is damaged: {error}") from None
+    return record

@@ -1,0 +1,37 @@
+"""What a writer stores for each dataset or chunk that it is given."""
+
+from __future__ import annotations
+
+import xarray as xr
+
+from . import _lossless, _record
+from ._chunks import Chunk
+from ._from_xarray import row_from_xarray
+from ._lance_nd import NdRecordBatch
+
+
+def to_row(data: xr.Dataset | Chunk | NdRecordBatch, *, lossless: bool) -> NdRecordBatch:
+    """Convert one dataset. Dask arrays are computed, and `data` is not changed."""
+    if isinstance(data, NdRecordBatch):
+        return _with_record(data) if lossless and data._record() is None else data
+    dataset = data.dataset if isinstance(data, Chunk) else data
+    row, record = _lossless.pack(dataset) if lossless else (row_from_xarray(dataset), {})
+    if isinstance(data, Chunk) and (lossless or data.reassembles):
+        record["chunk"] = data.position
+    return row._with_record(_record.dump(record)) if record else row
+
+
+def _with_record(row: NdRecordBatch) -> NdRecordBatch:
+    """A row as `casting="lossless"` stores its dataset, unless xarray would change a type."""
+    try:
+        dataset = row.to_xarray()
+    except (TypeError, ValueError):
+        return row
+    for name, array in row._arrays().items():
+        became_float = dataset.variables[name].dtype.kind == "f" and array.values.null_count > 0
+        if became_float:
+            return row
+    try:
+        return to_row(dataset, lossless=True)
+    except TypeError:
+        return row
