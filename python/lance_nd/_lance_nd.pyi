@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 from typing import final
 
+from ._native_nd import *  # noqa: F403
 from ._types import ArrowType
 
 __version__: str

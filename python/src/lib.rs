@@ -2,6 +2,7 @@
 
 mod errors;
 mod ffi;
+mod nd;
 mod table;
 mod wait;
 
@@ -16,6 +17,7 @@ fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
     errors::register(module)?;
+    nd::register(module)?;
     module.add_class::<table::PyTable>()?;
     Ok(())
 }
