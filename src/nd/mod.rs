@@ -1,12 +1,15 @@
 //! The nd-arrow encoding: one dataset per row, one struct column per variable. No I/O.
 
+pub(crate) mod any;
 mod bounds;
+pub(crate) mod broadcast;
 mod cast;
 mod casting;
 mod column;
 mod layout;
 #[doc(hidden)]
 pub mod row;
+pub(crate) mod simd;
 mod text;
 mod validate;
 

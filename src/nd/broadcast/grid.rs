@@ -1,0 +1,144 @@
+//! The shapes of a variable in many datasets, and the grid that an anchor spans.
+
+use std::ops::Range;
+
+use arrow::array::{Array, AsArray, ListArray, StringArray};
+use arrow::buffer::{OffsetBuffer, ScalarBuffer};
+use arrow::datatypes::UInt32Type;
+
+use crate::{Error, Result};
+
+/// The dimension names of a variable.
+#[derive(Clone, Debug)]
+pub(crate) enum DimNames {
+    /// The same in every dataset.
+    Fixed(Vec<String>),
+    /// A list per dataset.
+    Stored(ListArray),
+}
+
+/// The dimensions of one variable, one row per dataset.
+#[derive(Clone, Debug)]
+pub(crate) struct Shapes {
+    lists: ListArray,
+    sizes: ScalarBuffer<u32>,
+    names: Names,
+}
+
+#[derive(Clone, Debug)]
+enum Names {
+    Fixed(Vec<String>),
+    Stored(OffsetBuffer<i32>, StringArray),
+}
+
+impl Shapes {
+    /// Pairs sizes with names. A null list of sizes marks a dataset without the variable.
+    pub(crate) fn new(sizes: ListArray, names: DimNames) -> Result<Self> {
+        let malformed = || Error::Format("dimension names and sizes do not agree".into());
+        let mut present = (0..sizes.len()).filter(|row| sizes.is_valid(*row));
+        let (names, agree) = match names {
+            DimNames::Fixed(names) => {
+                let agree = present.all(|row| sizes.value_length(row) as usize == names.len());
+                (Names::Fixed(names), agree)
+            }
+            DimNames::Stored(lists) => {
+                let agree = present.all(|row| sizes.value_length(row) == lists.value_length(row));
+                let text = lists.values().as_string_opt().ok_or_else(malformed)?;
+                (Names::Stored(lists.offsets().clone(), text.clone()), agree)
+            }
+        };
+        let flat = sizes.values().as_primitive_opt::<UInt32Type>();
+        let flat = flat.filter(|_| agree).ok_or_else(malformed)?;
+        Ok(Self {
+            sizes: flat.values().clone(),
+            lists: sizes,
+            names,
+        })
+    }
+
+    pub(crate) fn is_present(&self, row: usize) -> bool {
+        self.lists.is_valid(row)
+    }
+
+    pub(crate) fn sizes(&self, row: usize) -> &[u32] {
+        &self.sizes[self.axes(row)]
+    }
+
+    pub(crate) fn name(&self, row: usize, axis: usize) -> &str {
+        match &self.names {
+            Names::Fixed(names) => &names[axis],
+            Names::Stored(offsets, names) => names.value(offsets[row] as usize + axis),
+        }
+    }
+
+    /// The shape for a message, such as `(time: 2, lat: 3)`.
+    pub(crate) fn describe(&self, row: usize) -> String {
+        let axes = self.sizes(row).iter().enumerate();
+        let axes = axes.map(|(axis, size)| format!("{}: {size}", self.name(row, axis)));
+        format!("({})", axes.collect::<Vec<_>>().join(", "))
+    }
+
+    /// The number of elements, or `usize::MAX` if that overflows.
+    pub(super) fn elements(&self, row: usize) -> usize {
+        let sizes = self.sizes(row).iter();
+        sizes.fold(1, |count: usize, size| count.saturating_mul(*size as usize))
+    }
+
+    pub(super) fn fixed_names(&self) -> Option<&[String]> {
+        match &self.names {
+            Names::Fixed(names) => Some(names),
+            Names::Stored(..) => None,
+        }
+    }
+
+    /// Where the axes of `row` lie among the axes of all rows.
+    pub(super) fn axes(&self, row: usize) -> Range<usize> {
+        let offsets = self.lists.value_offsets();
+        offsets[row] as usize..offsets[row + 1] as usize
+    }
+
+    pub(super) fn axis_count(&self) -> usize {
+        self.sizes.len()
+    }
+}
+
+/// The cells of the anchor in each dataset, numbered in C order.
+#[derive(Debug)]
+pub(crate) struct Grid {
+    shapes: Shapes,
+    cells: Vec<u32>,
+}
+
+impl Grid {
+    pub(crate) fn new(shapes: Shapes) -> Result<Self> {
+        let mut cells = vec![0; shapes.lists.len()];
+        for (row, cells) in cells.iter_mut().enumerate() {
+            if shapes.is_present(row) {
+                let count = i32::try_from(shapes.elements(row)).map_err(|_| {
+                    Error::Format(format!("the shape {} is too large", shapes.describe(row)))
+                })?;
+                *cells = count as u32;
+            }
+        }
+        Ok(Self { shapes, cells })
+    }
+
+    pub(crate) fn shapes(&self) -> &Shapes {
+        &self.shapes
+    }
+
+    /// The number of datasets.
+    pub(crate) fn datasets(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The number of cells of a dataset: none if it lacks the anchor.
+    pub(crate) fn cells(&self, dataset: usize) -> usize {
+        self.cells[dataset] as usize
+    }
+
+    pub(super) fn axis(&self, dataset: usize, name: &str) -> Option<usize> {
+        let rank = self.shapes.sizes(dataset).len();
+        (0..rank).find(|axis| self.shapes.name(dataset, *axis) == name)
+    }
+}
