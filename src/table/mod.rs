@@ -14,9 +14,11 @@ mod leaves;
 mod location;
 #[doc(hidden)]
 pub mod names;
+pub(crate) mod predicate;
 pub(crate) mod reader;
 #[doc(hidden)]
 pub mod runtime;
+pub(crate) mod scan;
 mod snapshot;
 mod stats;
 mod store;
@@ -34,6 +36,7 @@ pub use encoding::ColumnOptions;
 pub(crate) use leaves::Leaves;
 pub use location::Location;
 pub(crate) use reader::{BytesRead, FragmentReader};
+pub use scan::ScanOptions;
 pub use snapshot::{FragmentInfo, Table};
 pub use verify::Verified;
 pub use versions::VersionInfo;

@@ -1,0 +1,120 @@
+//! The rows of one fragment that are read together.
+
+use std::ops::Range;
+
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter;
+use arrow::datatypes::SchemaRef;
+use datafusion::physical_plan::metrics::Count;
+
+use crate::Result;
+use crate::table::reader::count;
+use crate::table::{BytesRead, Table};
+
+/// What a scan did.
+#[derive(Clone, Default)]
+pub(crate) struct ScanCounters {
+    /// Datasets that the stats ruled out.
+    pub pruned: Count,
+    pub bytes: BytesRead,
+}
+
+/// Upper bounds for a chunk. One row may exceed `bytes`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ChunkSize {
+    pub rows: usize,
+    pub bytes: usize,
+}
+
+/// Some physical rows of one fragment, in order.
+#[derive(Clone, Debug)]
+pub(crate) struct Chunk {
+    pub fragment: usize,
+    ranges: Vec<Range<u64>>,
+    /// Per row: the stats prove that it matches.
+    pub(super) certain: BooleanBuffer,
+}
+
+impl Chunk {
+    pub(crate) fn new(fragment: usize, ranges: Vec<Range<u64>>) -> Self {
+        let certain = BooleanBuffer::new_unset(count(&ranges) as usize);
+        Self {
+            fragment,
+            ranges,
+            certain,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.certain.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn rows(&self) -> impl Iterator<Item = u64> + '_ {
+        self.ranges.iter().flat_map(Range::clone)
+    }
+
+    /// The rows whose bit in `mask` is set.
+    pub(crate) fn keep(&self, mask: &BooleanBuffer) -> Result<Self> {
+        let (mut ranges, mut offset) = (Vec::new(), 0);
+        for range in &self.ranges {
+            let len = (range.end - range.start) as usize;
+            let kept = mask.slice(offset, len);
+            let kept = kept.set_slices();
+            ranges.extend(kept.map(|(a, b)| range.start + a as u64..range.start + b as u64));
+            offset += len;
+        }
+        let as_array = |bits: &BooleanBuffer| BooleanArray::new(bits.clone(), None);
+        let certain = filter(&as_array(&self.certain), &as_array(mask))?;
+        Ok(Self {
+            fragment: self.fragment,
+            ranges,
+            certain: certain.as_boolean().values().clone(),
+        })
+    }
+
+    /// Cuts the chunk so that the leaves of `schema` stay within `size`.
+    pub(super) async fn split(
+        self,
+        table: &Table,
+        schema: &SchemaRef,
+        size: ChunkSize,
+        counters: &ScanCounters,
+    ) -> Result<Vec<Self>> {
+        if self.is_empty() {
+            return Ok(Vec::new());
+        }
+        let reader = table
+            .reader(self.fragment, schema.clone(), &counters.bytes)
+            .await?;
+        let mut offset = 0;
+        let pieces = reader.split(&self.ranges, size.rows, size.bytes).await?;
+        let pieces = pieces.into_iter().map(|ranges| {
+            let certain = self.certain.slice(offset, count(&ranges) as usize);
+            offset += certain.len();
+            Self {
+                fragment: self.fragment,
+                ranges,
+                certain,
+            }
+        });
+        Ok(pieces.collect())
+    }
+
+    /// Reads the leaves of `schema`.
+    pub(crate) async fn read(
+        &self,
+        table: &Table,
+        schema: &SchemaRef,
+        counters: &ScanCounters,
+    ) -> Result<RecordBatch> {
+        let reader = table
+            .reader(self.fragment, schema.clone(), &counters.bytes)
+            .await?;
+        reader.read(&self.ranges).await
+    }
+}

@@ -1,0 +1,111 @@
+//! Evaluates a stats filter on the stored bounds.
+
+use std::collections::HashMap;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use datafusion::logical_expr::Expr;
+
+use super::{Chunk, Compiler, Condition, ScanCounters};
+use crate::nd::any::BoundsVerdict;
+use crate::table::Table;
+use crate::table::names::stats_column;
+use crate::table::predicate::StatsFilter;
+use crate::{Error, Result};
+
+/// A stats filter, ready to run.
+#[derive(Debug)]
+pub(super) struct StatsStage {
+    filter: StatsFilter,
+    bounds: SchemaRef,
+    exact: HashMap<Expr, Condition>,
+}
+
+impl StatsStage {
+    /// `None` if the filter keeps every dataset.
+    pub(super) fn new(filter: &StatsFilter, compiler: &Compiler) -> Result<Option<Self>> {
+        let (mut fields, mut exact) = (Vec::<FieldRef>::new(), HashMap::new());
+        for leaf in filter.leaves() {
+            match leaf {
+                StatsFilter::Bounds { variable, .. } => {
+                    let index = compiler.schema.index_of(&stats_column(variable))?;
+                    let field = &compiler.schema.fields()[index];
+                    if !fields.contains(field) {
+                        fields.push(field.clone());
+                    }
+                }
+                StatsFilter::Exact(expr) => {
+                    exact.insert(expr.clone(), compiler.compile(expr.clone())?);
+                }
+                _ => {}
+            }
+        }
+        Ok((*filter != StatsFilter::Unknown).then(|| Self {
+            filter: filter.clone(),
+            bounds: Schema::new(fields).into(),
+            exact,
+        }))
+    }
+
+    pub(super) async fn judge(
+        &self,
+        table: &Table,
+        chunk: &Chunk,
+        counters: &ScanCounters,
+    ) -> Result<BoundsVerdict> {
+        let mut exact = HashMap::new();
+        for (expr, condition) in &self.exact {
+            let batch = chunk.read(table, &condition.schema, counters).await?;
+            exact.insert(expr, condition.evaluate(&batch)?);
+        }
+        let bounds = chunk.read(table, &self.bounds, counters).await?;
+        evaluate(&self.filter, &bounds, &exact)
+    }
+}
+
+fn evaluate(
+    filter: &StatsFilter,
+    bounds: &RecordBatch,
+    exact: &HashMap<&Expr, BooleanBuffer>,
+) -> Result<BoundsVerdict> {
+    let all = || BooleanBuffer::new_set(bounds.num_rows());
+    let none = || BooleanBuffer::new_unset(bounds.num_rows());
+    let verdict = |possible, certain| BoundsVerdict { possible, certain };
+    match filter {
+        StatsFilter::Unknown => Ok(verdict(all(), none())),
+        StatsFilter::Exact(expr) => Ok(verdict(exact[expr].clone(), exact[expr].clone())),
+        StatsFilter::And(parts) => parts.iter().try_fold(verdict(all(), all()), |a, part| {
+            let b = evaluate(part, bounds, exact)?;
+            Ok(verdict(&a.possible & &b.possible, &a.certain & &b.certain))
+        }),
+        StatsFilter::Or(parts) => parts.iter().try_fold(verdict(none(), none()), |a, part| {
+            let b = evaluate(part, bounds, exact)?;
+            Ok(verdict(&a.possible | &b.possible, &a.certain | &b.certain))
+        }),
+        StatsFilter::Bounds {
+            variable,
+            set,
+            sufficient,
+            ..
+        } => {
+            let malformed =
+                || Error::InvalidTable(format!("the stats of '{variable}' are malformed"));
+            let stats = bounds.column_by_name(&stats_column(variable));
+            let stats = stats
+                .and_then(|stats| stats.as_struct_opt())
+                .ok_or_else(malformed)?;
+            let end = |name| stats.column_by_name(name).ok_or_else(malformed);
+            let found = set.judge(end("min")?, end("max")?)?;
+            let present = stats
+                .nulls()
+                .map_or_else(all, |nulls| nulls.inner().clone());
+            let certain = if *sufficient {
+                &found.certain & &present
+            } else {
+                none()
+            };
+            Ok(verdict(&found.possible & &present, certain))
+        }
+    }
+}
