@@ -32,7 +32,7 @@ impl Condition {
 }
 
 /// The rows in which `value` is true, and not false or NULL.
-pub(crate) fn is_true(value: ColumnarValue, rows: usize) -> Result<BooleanBuffer> {
+fn is_true(value: ColumnarValue, rows: usize) -> Result<BooleanBuffer> {
     let array = value.cast_to(&DataType::Boolean, None)?.into_array(rows)?;
     let values = array.as_boolean().values();
     Ok(array

@@ -9,7 +9,7 @@ mod selection;
 mod stats;
 
 pub(crate) use chunk::{Chunk, ChunkSize, ScanCounters};
-pub(crate) use condition::{Compiler, Condition, is_true};
+pub(crate) use condition::{Compiler, Condition};
 pub use description::Misfit;
 pub(crate) use description::{Anchor, ScanDescription, Source, ViewColumn, narrow};
 pub(crate) use partition::{RowRange, partition};

@@ -1,0 +1,14 @@
+//! The points view: one row per cell of an anchor variable.
+
+mod cell_filter;
+mod columns;
+mod load;
+mod missing;
+mod provider;
+mod reader;
+
+pub(super) use cell_filter::CellFilter;
+pub(super) use load::Loaded;
+pub(crate) use missing::explain_missing_column;
+pub use provider::{PointsOptions, PointsTable};
+pub(super) use reader::{PointsReader, read};
