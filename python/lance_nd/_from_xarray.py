@@ -61,7 +61,7 @@ def row_from_xarray(data: object) -> NdRecordBatch:
 
 def _as_dataset(array: xr.DataArray) -> xr.Dataset:
     name = "data" if array.name is None else array.name
-    if name in array.coords and array.variable.equals(array.coords[name].variable):
+    if name in array.coords and array.equals(array.coords[name]):
         return array.coords.to_dataset()
     return array.to_dataset(name=name)
 

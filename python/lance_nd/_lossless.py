@@ -92,7 +92,7 @@ def _decoded(encoding: dict[str, _tagged.Tagged]) -> dict[str, Any]:
 
 def _forget_absent(variables: dict[str, xr.Variable], encoding: dict[str, Any]) -> None:
     """Keep the encodings from naming coordinates and dimensions that were not projected."""
-    dims = set()
+    dims: set[object] = set()
     for variable in variables.values():
         dims.update(variable.dims)
         listed = variable.encoding.get(_coordinates.ATTRIBUTE)

@@ -25,7 +25,8 @@ _NUMBERS = frozenset({bool, float, *(np.dtype(code).type for code in "?bBhHiIlLq
 
 def pack(attrs: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[str, Tagged]]:
     """The attributes to store for SQL, and their record."""
-    stored, record = {}, {}
+    stored: dict[Any, Any] = {}
+    record = {}
     for key, value in attrs.items():
         if type(value) is str and (value.isascii() or _valid(value) == value):
             stored[key], record[key] = value, IN_COLUMN

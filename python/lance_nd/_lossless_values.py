@@ -76,7 +76,7 @@ def unpack(array: NdArray, record: VariableRecord) -> Any:
         present, missing, padding = record["text"]
         items = array._unpack_text((present, missing, padding))
         if "pandas" in record:
-            return pd.array(items, dtype=record["pandas"])
+            return pd.Series(items, dtype=record["pandas"]).array
         return np.array(items, dtype).reshape(array.shape)
     values = filled(array)
     if "calendar" in record:

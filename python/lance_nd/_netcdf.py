@@ -3,20 +3,54 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.backends import NetCDF4DataStore
 
 
 def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike[str]) -> None:
     """Write a NetCDF-4 file that opens as `dataset`, which is not changed."""
-    dataset = dataset.copy()
+    dataset = dataset.compute()
     for name, variable in dataset.variables.items():
         _mend_fill_values(variable)
         if variable.dtype == object and name not in dataset.xindexes:
             _mend_characters(variable)
-    dataset.to_netcdf(path, engine="netcdf4")
+    unlimited = set(dataset.encoding.get("unlimited_dims", ())).intersection(dataset.dims)
+    with _Store.open(os.fspath(path), mode="w") as store:  # type: ignore[no-untyped-call]
+        store.cell_dims = _cell_dims(dataset)
+        dataset.dump_to_store(store, unlimited_dims=unlimited)
+
+
+def _cell_dims(dataset: xr.Dataset) -> set[Hashable]:
+    """The dimensions along which a reader does not join characters into strings."""
+    dims = set(dataset.variables)
+    for variable in dataset.variables.values():
+        may_be_flags = variable.dtype.kind in "SO" and "char_dim_name" not in variable.encoding
+        dims.update(variable.dims[:-1] if may_be_flags else variable.dims)
+    return dims
+
+
+class _Store(NetCDF4DataStore):
+    """Writes one character per cell, such as a quality flag, in the shape that it was read in.
+
+    xarray adds a last dimension of size 1, which programs made for the source do not expect.
+    """
+
+    cell_dims: set[Hashable]
+
+    def encode_variable(self, *args: Any, **kwargs: Any) -> Any:
+        variable = args[0]
+        encoded = super().encode_variable(*args, **kwargs)  # type: ignore[no-untyped-call]
+        is_flags = (
+            encoded.shape == (*variable.shape, 1)
+            and "char_dim_name" not in variable.encoding
+            and self.cell_dims.issuperset(variable.dims[-1:])
+        )
+        return encoded[..., 0] if is_flags else encoded
 
 
 def _mend_fill_values(variable: xr.Variable) -> None:

@@ -48,7 +48,7 @@ def encode(value: Any) -> Tagged:
     if kind is str or kind is bool or kind is int or value is None:
         return value  # type: ignore[no-any-return]
     if kind is float:
-        return value if math.isfinite(value) else ["float", repr(value)]  # type: ignore[no-any-return]
+        return value if math.isfinite(value) else ["float", repr(value)]
     if kind in (list, tuple, set):
         return [kind.__name__, *map(encode, sorted(value, key=repr) if kind is set else value)]
     if isinstance(value, np.dtype):
