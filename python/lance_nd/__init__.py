@@ -4,6 +4,8 @@ import os as _os
 import warnings as _warnings
 
 from . import _lance_nd
+from ._chunks import OnDrop
+from ._ingest import IngestReport, ingest
 from ._lance_nd import (
     CommitConflictError,
     InvalidTableError,
@@ -12,18 +14,22 @@ from ._lance_nd import (
     NdColumn,
     NdFormatError,
     NdRecordBatch,
+    Scanner,
     SchemaMismatchError,
     TableExistsError,
     TableNotFoundError,
     __version__,
 )
+from ._table import Table, open
 from ._types import ArrowData, Casting, ColumnOptions, Mode
+from ._writer import Writer, append, create
 
 __all__ = [
     "ArrowData",
     "Casting",
     "ColumnOptions",
     "CommitConflictError",
+    "IngestReport",
     "InvalidTableError",
     "LanceNdError",
     "Mode",
@@ -31,10 +37,18 @@ __all__ = [
     "NdColumn",
     "NdFormatError",
     "NdRecordBatch",
+    "OnDrop",
+    "Scanner",
     "SchemaMismatchError",
+    "Table",
     "TableExistsError",
     "TableNotFoundError",
+    "Writer",
     "__version__",
+    "append",
+    "create",
+    "ingest",
+    "open",
 ]
 
 if _lance_nd.DEBUG_BUILD and not _os.environ.get("LANCE_ND_ALLOW_DEBUG"):

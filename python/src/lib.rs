@@ -3,8 +3,10 @@
 mod errors;
 mod ffi;
 mod nd;
+mod scanner;
 mod table;
 mod wait;
+mod writer;
 
 use pyo3::prelude::*;
 
@@ -19,5 +21,8 @@ fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     errors::register(module)?;
     nd::register(module)?;
     module.add_class::<table::PyTable>()?;
+    module.add_class::<writer::PyWriter>()?;
+    module.add_class::<scanner::Scanner>()?;
+    module.add_function(wrap_pyfunction!(scanner::get_rows, module)?)?;
     Ok(())
 }

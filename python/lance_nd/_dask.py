@@ -1,0 +1,60 @@
+"""Writing the chunks of a dataset on the workers of a Dask cluster."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import dask
+import xarray as xr
+
+from ._chunks import Chunk
+from ._lance_nd import NativeWriter
+from ._staging import WriterSettings, abort_on_error
+from ._to_row import to_row
+
+# A task holds its chunks in memory and stages at least one fragment.
+TASK_BYTES = 128 << 20
+
+
+def write_chunks(
+    client: Any, writer: NativeWriter, settings: WriterSettings, chunks: Iterable[Chunk]
+) -> None:
+    """Have the workers stage fragments, and give them to `writer` in the order of `chunks`.
+
+    Only descriptions of files come back. A task that runs twice stages its files twice, under
+    other names, and only one of its results is adopted.
+    """
+    # `traverse=False` and `pure=False` keep the credentials out of task names.
+    remote = dask.delayed(settings.for_worker(), pure=False, traverse=False)
+    stage = dask.delayed(_stage, pure=False)
+    threads = max(1, sum(client.nthreads().values()))
+    tasks = []
+    for group in _groups(list(chunks), threads, settings.target_fragment_bytes or TASK_BYTES):
+        bare = [chunk._replace(dataset=xr.Dataset()) for chunk in group]
+        datasets = [chunk.dataset for chunk in group]
+        tasks.append(stage(remote, dask.delayed(bare, pure=False, traverse=False), *datasets))
+    futures = client.compute(tasks)
+    try:
+        for future in futures:
+            writer.adopt(future.result())
+    finally:
+        client.cancel(futures)
+
+
+def _groups(chunks: list[Chunk], threads: int, max_bytes: int) -> Iterator[list[Chunk]]:
+    """Runs of consecutive chunks: at least one for each thread, if there are enough."""
+    largest = max((chunk.dataset.nbytes for chunk in chunks), default=0)
+    length = max(1, min(math.ceil(len(chunks) / threads), max_bytes // max(1, largest)))
+    for start in range(0, len(chunks), length):
+        yield chunks[start : start + length]
+
+
+def _stage(settings: WriterSettings, chunks: list[Chunk], *computed: xr.Dataset) -> bytes:
+    with abort_on_error(NativeWriter(settings)) as writer:
+        writer.write_rows(
+            [
+                to_row(chunk._replace(dataset=dataset), lossless=settings.lossless)
+                for chunk, dataset in zip(chunks, computed, strict=True)
+            ]
+        )
+        return writer.stage()

@@ -1,0 +1,98 @@
+"""Finding the files to ingest, and telling whether they have changed."""
+
+import glob
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._types import PathLike
+
+NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5")
+ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
+
+
+class Source(NamedTuple):
+    """The state of a file or Zarr store, which the table records with its rows."""
+
+    path: str
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: str) -> "Source":
+        path = os.path.realpath(path)
+        stats = [os.stat(path)]
+        if os.path.isdir(path):
+            for folder, folders, files in os.walk(path):
+                stats += [os.stat(os.path.join(folder, name)) for name in folders + files]
+        return cls(path, sum(s.st_size for s in stats), max(s.st_mtime_ns for s in stats))
+
+    def record(self) -> str:
+        return json.dumps(self, separators=(",", ":"))
+
+
+def recorded_path(record: str) -> str:
+    """The path in a `Source.record()`."""
+    return str(json.loads(record)[0])
+
+
+def is_gone(path: str) -> bool:
+    """Whether a file surely does not exist. One that cannot be examined may still be there."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+@dataclass
+class Listing:
+    #: Absolute paths in sorted order.
+    files: list[str] = field(default_factory=list)
+    #: The inputs that gave no file, and the folders that could not be read, with the reason.
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+def find(paths: PathLike | Iterable[PathLike]) -> Listing:
+    """Expand paths, folders and glob patterns."""
+    listing = Listing()
+    found: set[str] = set()
+    for given in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+        name = os.path.expanduser(os.fsdecode(given))
+        if "://" in name:
+            raise ValueError("ingest reads local files, not URLs: download or mount them first")
+        # A file whose name holds a `[` or a `*` is not a pattern.
+        matches = [name] if os.path.lexists(name) else glob.glob(name, recursive=True)
+        files = [file for match in matches for file in _below(os.path.abspath(match), listing)]
+        if not files:
+            listing.problems[os.path.abspath(name)] = "no NetCDF file or Zarr store matches this"
+        found.update(files)
+    listing.files = sorted(found)
+    return listing
+
+
+def _below(path: str, listing: Listing) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+        return
+
+    def unreadable(error: OSError) -> None:
+        listing.problems[error.filename] = f"cannot list this folder: {error.strerror}"
+
+    visited = set()
+    for folder, folders, files in os.walk(path, onerror=unreadable, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        if any(marker in files for marker in ZARR_MARKERS):
+            folders.clear()
+            yield folder
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in files:
+            if name.lower().endswith(NETCDF_SUFFIXES) and not name.startswith("."):
+                yield os.path.join(folder, name)

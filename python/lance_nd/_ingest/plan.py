@@ -1,0 +1,87 @@
+"""Deciding which files to read and which keys to delete, without opening any file."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .files import Listing, Source, is_gone, recorded_path
+from .reading import Part, checked_key, describe
+
+
+@dataclass
+class IngestReport:
+    """What a call of `ingest` did. A chunked file counts once.
+
+    Attributes:
+        added: The number of files whose key was new to the table.
+        replaced: The number of files that replaced the dataset of their key.
+        unchanged: The number of files that were skipped.
+        deleted: The number of keys removed by `delete_missing`.
+        failed: For each file that was not stored, by absolute path, the reason.
+        left_out: For each stored file that had more in it, the groups and variables that
+            xarray did not read.
+    """
+
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+    failed: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Plan:
+    """The files of a run against the keys of the table."""
+
+    def __init__(
+        self,
+        listing: Listing,
+        stored: dict[str, str | None],
+        key_of: Callable[[Path], object] | None,
+        force: bool,
+    ) -> None:
+        """`key_of` is None if the keys are in the files; `stored` has each key's source record."""
+        self.listing = listing
+        self.stored = stored
+        self.report = IngestReport(failed=dict(listing.problems))
+        self.parts: list[Part] = []
+        #: The file that holds each key in this run.
+        self.owners: dict[str, str] = {}
+
+        recorded = {} if key_of else {record: key for key, record in stored.items()}
+        seen = set()
+        for path in listing.files:
+            try:
+                source = Source.of(path)
+                key = checked_key(key_of(Path(path))) if key_of else recorded.get(source.record())
+            except Exception as error:
+                self.report.failed[path] = describe(error)
+                continue
+            # Links can lead to one file twice.
+            if (source.path, key) in seen:
+                continue
+            seen.add((source.path, key))
+            if key is None or (force and not key_of):
+                self.parts.append(Part(path, source, None))
+            elif self.owners.setdefault(key, path) != path:
+                self.report.failed[path] = duplicate(key, self.owners[key])
+            elif stored.get(key) == source.record() and not force:
+                self.report.unchanged += 1
+            else:
+                self.parts.append(Part(path, source, key))
+
+    def missing_keys(self) -> list[str]:
+        """The keys whose file is gone, and which no other file has taken over."""
+        gone = {
+            key: path
+            for key, record in self.stored.items()
+            if record and key not in self.owners and is_gone(path := recorded_path(record))
+        }
+        # An input that gives nothing may be a disk that is not mounted, unless it names a file.
+        problems = set(map(os.path.realpath, self.listing.problems)) - set(gone.values())
+        return list(gone) if self.listing.files and not problems else []
+
+
+def duplicate(key: str, owner: str) -> str:
+    return f"its key {key!r} is also the key of {owner}"

@@ -1,0 +1,133 @@
+"""The places where files are read: this process, worker processes or a Dask cluster."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import loky
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class WorkerDied(Exception):
+    """A task ended the process that ran it, as a damaged file can do inside HDF5."""
+
+    def __str__(self) -> str:
+        return "the worker that read this file crashed or was killed"
+
+
+class Pool:
+    """Runs tasks in this process, one at a time. The subclasses run them elsewhere."""
+
+    size = 1
+
+    def submit(self, task: Callable[[], Result]) -> Callable[[], Result]:
+        """Start a task, and return a function that waits for its result."""
+        return task
+
+    def close(self) -> None:
+        """Give up the tasks that are still running."""
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[tuple[Task, Callable[[], Result]]]:
+        """Submit tasks a few ahead of the consumer, so that results do not pile up."""
+        running: deque[tuple[Task, Callable[[], Result]]] = deque()
+        for task in tasks:
+            running.append((task, self.submit(partial(function, task))))
+            if len(running) > 2 * self.size:
+                yield running.popleft()
+        while running:
+            yield running.popleft()
+
+
+class ProcessPool(Pool):
+    """loky's workers do not import the main script, and they take lambdas."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._executor = _start(size)
+
+    def submit(self, task: Callable[[], Result]) -> Callable[[], Result]:
+        try:
+            future = self._executor.submit(task)
+        except BrokenExecutor:
+            self.close()
+            self._executor = _start(self.size)
+            future = self._executor.submit(task)
+        return partial(_result, future, task)
+
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+
+
+def _result(future: Any, task: Callable[[], Result]) -> Result:
+    result: Result
+    try:
+        result = future.result()
+    except loky.process_executor.TerminatedWorkerError:
+        # One death fails all tasks of an executor. Only a run alone shows the guilty one.
+        alone = _start(1)
+        try:
+            result = alone.submit(task).result()
+        except loky.process_executor.TerminatedWorkerError as error:
+            raise WorkerDied from error
+        finally:
+            alone.shutdown(kill_workers=True)
+    return result
+
+
+def _start(size: int) -> Any:
+    return loky.ProcessPoolExecutor(
+        size,
+        initializer=_prepare_worker,
+        initargs=(os.getpid(),),
+        env={"LANCE_ND_ALLOW_DEBUG": "1", "OPENBLAS_NUM_THREADS": "1"},
+    )
+
+
+def _prepare_worker(driver: int) -> None:
+    def leave_with_driver() -> None:
+        while os.getppid() == driver:
+            time.sleep(1)
+        os._exit(1)
+
+    # Ctrl-C reaches the whole process group; the driver ends its workers itself.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=leave_with_driver, daemon=True).start()
+    # xarray makes many short-lived objects, and each collection would walk all loaded modules.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+class DaskPool(Pool):
+    def __init__(self, client: "Client") -> None:
+        self._client: Any = client
+        self.size = max(1, sum(self._client.nthreads().values()))
+
+    def submit(self, task: Callable[[], Result]) -> Callable[[], Result]:
+        from distributed import KilledWorker
+
+        # Dask cancels the task when the last reference to its future goes.
+        future = self._client.submit(task, pure=False)
+
+        def wait() -> Result:
+            try:
+                result: Result = future.result()
+            except KilledWorker as error:
+                raise WorkerDied from error
+            return result
+
+        return wait

@@ -1,0 +1,198 @@
+//! The native side of `lance_nd.Writer`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::datatypes::{DataType, Field, Schema};
+use lance_nd::table::{ColumnOptions, WriteOptions, Writer, names};
+use lance_nd::{Error, Location, Result};
+use pyo3::prelude::*;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use crate::errors::OrRaise;
+use crate::ffi::read_batches;
+use crate::nd::{PyNdRecordBatch, encode};
+use crate::table::{PyTable, optional};
+use crate::wait::wait;
+
+/// The attributes of a Python `WriterSettings`.
+#[derive(FromPyObject)]
+struct Settings {
+    uri: String,
+    storage_options: HashMap<String, String>,
+    mode: String,
+    column_defaults: HashMap<String, String>,
+    column_options: HashMap<String, HashMap<String, String>>,
+    stats: bool,
+    target_fragment_bytes: Option<i64>,
+    write_parallelism: Option<i64>,
+    casting: String,
+    replace: Option<String>,
+    single_version: bool,
+    merge_schema: bool,
+}
+
+impl Settings {
+    fn options(&self) -> PyResult<WriteOptions> {
+        let mut options = WriteOptions::default();
+        options.mode = self.mode.parse().or_raise()?;
+        options.casting = self.casting.parse().or_raise()?;
+        options.column_defaults = column_options(&self.column_defaults)?;
+        for (column, entries) in &self.column_options {
+            let parsed = column_options(entries)?;
+            options.column_options.insert(column.clone(), parsed);
+        }
+        options.stats = self.stats;
+        options.target_fragment_bytes =
+            optional("target_fragment_bytes", self.target_fragment_bytes)?;
+        options.write_parallelism = optional("write_parallelism", self.write_parallelism)?;
+        options.replace = self.replace.clone();
+        options.single_version = self.single_version;
+        options.merge_schema = self.merge_schema;
+        Ok(options)
+    }
+}
+
+fn column_options(entries: &HashMap<String, String>) -> PyResult<ColumnOptions> {
+    let mut options = ColumnOptions::default();
+    for (key, value) in entries {
+        options.set(key, value).or_raise()?;
+    }
+    Ok(options)
+}
+
+#[pyclass(name = "NativeWriter", module = "lance_nd._lance_nd", frozen)]
+pub(crate) struct PyWriter(Arc<Mutex<Writer>>);
+
+impl PyWriter {
+    fn call<T, F>(
+        &self,
+        py: Python<'_>,
+        action: impl FnOnce(OwnedMutexGuard<Writer>) -> F + Send + 'static,
+    ) -> PyResult<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let writer = self.0.clone();
+        wait(py, async move { action(writer.lock_owned().await).await })
+    }
+
+    /// Like `call`, for an action that needs no I/O and so no trip to the runtime.
+    fn adjust(&self, py: Python<'_>, action: impl FnOnce(&mut Writer) + Send) {
+        py.detach(|| action(&mut self.0.blocking_lock()));
+    }
+}
+
+#[pymethods]
+impl PyWriter {
+    #[new]
+    fn new(py: Python<'_>, settings: Settings) -> PyResult<Self> {
+        let options = settings.options()?;
+        let location = Location::new(settings.uri).with_storage_options(settings.storage_options);
+        let writer = wait(py, Writer::new(location, options))?;
+        Ok(Self(Arc::new(Mutex::new(writer))))
+    }
+
+    /// Writes rows, with a key and a source record for each if `origins` is given.
+    #[pyo3(signature = (rows, origins=None))]
+    fn write_rows(
+        &self,
+        py: Python<'_>,
+        rows: Vec<PyNdRecordBatch>,
+        origins: Option<Vec<(String, String)>>,
+    ) -> PyResult<()> {
+        self.call(py, |mut writer| async move {
+            let mut batches = encode(&rows)?;
+            drop(rows);
+            if let Some(origins) = origins {
+                batches = with_origins(batches, &origins)?;
+            }
+            writer.write_annotated(batches).await
+        })
+    }
+
+    /// Writes Arrow data one batch at a time; the caller holds a savepoint.
+    fn write_arrow(&self, py: Python<'_>, data: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (_, batches) = read_batches(data)?;
+        for batch in batches {
+            let batch = batch?;
+            self.call(
+                py,
+                |mut writer| async move { writer.write(vec![batch]).await },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn remove_keys(&self, py: Python<'_>, keys: Vec<String>) {
+        self.adjust(py, |writer| writer.remove_keys(keys))
+    }
+
+    fn savepoint(&self, py: Python<'_>) {
+        self.adjust(py, Writer::savepoint)
+    }
+
+    fn release(&self, py: Python<'_>) {
+        self.adjust(py, Writer::release)
+    }
+
+    fn rollback(&self, py: Python<'_>) -> PyResult<()> {
+        self.call(py, |mut writer| async move { writer.rollback().await })
+    }
+
+    /// Closes the writer without a commit, and describes its files for another writer's `adopt`.
+    fn stage(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        self.call(py, |mut writer| async move {
+            serde_json::to_vec(&writer.stage().await?).map_err(staging_error)
+        })
+    }
+
+    fn adopt(&self, py: Python<'_>, staged: Vec<u8>) -> PyResult<()> {
+        self.call(py, |mut writer| async move {
+            let staged = serde_json::from_slice(&staged).map_err(staging_error)?;
+            writer.adopt(staged).await
+        })
+    }
+
+    fn finish(&self, py: Python<'_>) -> PyResult<PyTable> {
+        self.call(py, |mut writer| async move { writer.finish().await })
+            .map(PyTable::from)
+    }
+
+    fn abort(&self, py: Python<'_>) -> PyResult<()> {
+        self.call(py, |mut writer| async move { writer.abort().await })
+    }
+}
+
+fn staging_error(error: serde_json::Error) -> Error {
+    Error::InvalidArgument(format!(
+        "cannot exchange staged fragments ({error}); \
+         install the same release of lance-nd on all workers"
+    ))
+}
+
+/// Adds the key and source columns; `origins` has an entry for each row of all batches.
+fn with_origins(
+    batches: Vec<RecordBatch>,
+    origins: &[(String, String)],
+) -> Result<Vec<RecordBatch>> {
+    let mut origins = origins.iter();
+    let annotate = |batch: RecordBatch| {
+        let (schema, mut columns, rows) = batch.into_parts();
+        let (keys, sources): (Vec<_>, Vec<_>) =
+            origins.by_ref().take(rows).map(|(k, s)| (k, s)).unzip();
+        let mut fields = schema.fields().to_vec();
+        for (name, values) in [(names::KEY, keys), (names::SOURCE, sources)] {
+            fields.push(Arc::new(Field::new(name, DataType::Utf8, true)));
+            columns.push(Arc::new(StringArray::from_iter_values(values)) as ArrayRef);
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let schema = Arc::new(Schema::new(fields));
+        Ok(RecordBatch::try_new_with_options(
+            schema, columns, &options,
+        )?)
+    };
+    batches.into_iter().map(annotate).collect()
+}
