@@ -66,7 +66,8 @@ pub(crate) fn record(column: &mut LanceField, lists: &[Vec<String>]) {
 
 impl Table {
     /// The dimension lists of each variable. After a delete, some may be in no dataset.
-    pub(crate) async fn dimension_lists(&self) -> Result<Arc<DimensionLists>> {
+    #[doc(hidden)]
+    pub async fn dimension_lists(&self) -> Result<Arc<DimensionLists>> {
         let cell = &self.snapshot.dimension_lists;
         cell.get_or_try_init(|| self.find_dimension_lists())
             .await

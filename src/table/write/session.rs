@@ -147,11 +147,10 @@ impl Session {
         };
         for (variable, _) in columns.widened_since(&self.columns) {
             let stored = base.layout().field(&variable);
-            if stored
-                .and_then(|field| nd::value_type(field.data_type()))
-                .is_some_and(nd::widening_can_round)
-            {
-                base.check_exact(&variable, columns).await?;
+            let stored = stored.and_then(|field| nd::value_type(field.data_type()));
+            if stored.is_some_and(nd::widening_can_round) {
+                // A clean-up may have removed the files of the version that we started from.
+                base.latest().await?.check_exact(&variable, columns).await?;
             }
         }
         Ok(())
