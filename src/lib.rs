@@ -5,8 +5,15 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "cluster")]
+#[doc(hidden)]
+pub mod cluster;
 mod error;
 pub mod nd;
+#[cfg(feature = "shell")]
+#[doc(hidden)]
+pub mod shell;
+pub mod sql;
 pub mod table;
 
 pub use error::{Error, Result};

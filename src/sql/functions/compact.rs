@@ -1,0 +1,54 @@
+//! `nd_compact`
+
+use std::sync::Arc;
+
+use datafusion::catalog::{Session, TableProvider};
+
+use super::{Arguments, Definition, change};
+use crate::sql::help::Help;
+use crate::sql::source::locate;
+use crate::table::CompactOptions;
+use crate::{Result, Table};
+
+const HELP: Help = Help {
+    name: "nd_compact",
+    syntax: "nd_compact(uri[, options])",
+    description: "Merges small fragments, splits large ones and drops deleted datasets. Returns \
+                  fragments_removed, fragments_added, files_removed, files_added, version. \
+                  Options: target_fragment_bytes, deleted_fraction, storage.",
+    example: "SELECT * FROM nd_compact('data.lance', {'deleted_fraction': 0.05})",
+};
+
+pub(super) const DEFINITION: Definition = Definition { help: HELP, call };
+
+const COLUMNS: [&str; 5] = [
+    "fragments_removed",
+    "fragments_added",
+    "files_removed",
+    "files_added",
+    "version",
+];
+
+fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
+    let uri = arguments.text("uri")?;
+    let mut options = arguments.options()?;
+    let location = locate(uri, &mut options, session)?;
+    let target_fragment_bytes = options.count("target_fragment_bytes")?;
+    let deleted_fraction = options.number("deleted_fraction")?;
+    options.finish()?;
+    let compact = move |mut table: Table| async move {
+        let limits = CompactOptions {
+            target_fragment_bytes,
+            deleted_fraction,
+        };
+        let done = table.compact(limits).await?;
+        Ok([
+            done.fragments_removed,
+            done.fragments_added,
+            done.files_removed,
+            done.files_added,
+            table.version(),
+        ])
+    };
+    Ok(change(&HELP, location, COLUMNS, compact))
+}

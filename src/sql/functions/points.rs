@@ -1,0 +1,41 @@
+//! `nd_points`
+
+use std::sync::Arc;
+
+use datafusion::catalog::{Session, TableProvider};
+
+use super::{Arguments, Definition};
+use crate::Result;
+use crate::sql::help::Help;
+use crate::sql::source::Source;
+use crate::sql::views::{PointsOptions, PointsTable};
+use crate::table::runtime;
+
+pub(super) const DEFINITION: Definition = Definition {
+    help: Help {
+        name: "nd_points",
+        syntax: "nd_points(uri[, anchor][, options])",
+        description: "One row per element of the variable `anchor`, with the variables that fit \
+                      its dimensions as plain columns. Options: misfit ('error' or 'null'), \
+                      attrs (a list such as ['TEMP.units']), version, as_of, storage.",
+        example: "SELECT avg(TEMP) FROM nd_points('data.lance', 'TEMP') WHERE depth < 100",
+    },
+    call,
+};
+
+fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
+    let uri = arguments.text("uri")?;
+    let anchor = arguments.optional_text("anchor")?;
+    let mut options = arguments.options()?;
+    let source = Source::new(uri, &mut options, session)?;
+    let points = PointsOptions {
+        anchor,
+        misfit: options.choice("misfit")?.unwrap_or_default(),
+        attrs: options.texts("attrs")?.unwrap_or_default(),
+    };
+    options.finish()?;
+    Ok(Arc::new(runtime::block_on(async move {
+        let (table, follow) = source.open().await?;
+        PointsTable::new(table, follow, points).await
+    })?))
+}

@@ -1,0 +1,33 @@
+//! `nd_restore`
+
+use std::sync::Arc;
+
+use datafusion::catalog::{Session, TableProvider};
+
+use super::{Arguments, Definition, change};
+use crate::sql::help::Help;
+use crate::sql::source::locate;
+use crate::{Result, Table};
+
+const HELP: Help = Help {
+    name: "nd_restore",
+    syntax: "nd_restore(uri, version[, options])",
+    description: "Commits an earlier version again as the latest. Returns datasets, version. \
+                  Options: storage.",
+    example: "SELECT * FROM nd_restore('data.lance', 1)",
+};
+
+pub(super) const DEFINITION: Definition = Definition { help: HELP, call };
+
+fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
+    let uri = arguments.text("uri")?;
+    let version = arguments.count("version")?;
+    let mut options = arguments.options()?;
+    let location = locate(uri, &mut options, session)?;
+    options.finish()?;
+    let restore = move |mut table: Table| async move {
+        table.restore(version).await?;
+        Ok([table.count_rows(), table.version()])
+    };
+    Ok(change(&HELP, location, ["datasets", "version"], restore))
+}

@@ -1,0 +1,101 @@
+//! `nd_write`
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::execution::SessionState;
+use datafusion::execution::context::SQLOptions;
+use datafusion::logical_expr::LogicalPlan;
+
+use super::{Arguments, Definition, Options, counts_row, counts_schema};
+use crate::sql::deferred::DeferredTable;
+use crate::sql::engine::{has_change, parse_query, plan_statement, planning_state};
+use crate::sql::help::Help;
+use crate::sql::sink;
+use crate::sql::source::locate;
+use crate::table::{ColumnOptions, WriteOptions, runtime};
+use crate::{Error, Result};
+
+pub(super) const DEFINITION: Definition = Definition {
+    help: Help {
+        name: "nd_write",
+        syntax: "nd_write(uri, query[, mode][, options])",
+        description: "Writes each row of the query as a dataset, in one version. Its columns are \
+                      nd values and __global_attrs__. Returns written, version. Options: mode \
+                      ('create', 'append' or 'overwrite'), stats, casting, column_defaults, \
+                      column_options, target_fragment_bytes, write_parallelism, storage.",
+        example: "SELECT * FROM nd_write('copy.lance', \
+                  'SELECT * FROM nd_datasets(''data.lance'')', {'stats': true})",
+    },
+    call,
+};
+
+fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
+    let uri = arguments.text("uri")?;
+    let query = arguments.text("query")?;
+    let mode = arguments.optional_text("mode")?;
+    let mut options = arguments.options()?;
+    let location = locate(uri, &mut options, session)?;
+    let write = write_options(mode, &mut options)?;
+    options.finish()?;
+
+    let state = planning_state(session)?;
+    let source = runtime::block_on(plan_query(state.clone(), query))?;
+    sink::check_columns(source.schema().as_arrow())?;
+    Ok(Arc::new(DeferredTable::change(
+        format!("nd_write {location}"),
+        counts_schema(&["written", "version"]),
+        Arc::new(move |_| {
+            let sources = vec![source.clone()];
+            let writing = sink::write(location.clone(), write.clone(), sources, state.clone());
+            Box::pin(async move {
+                let (written, table) = writing.await?;
+                Ok(counts_row(&[written, table.version()]))
+            })
+        }),
+    )))
+}
+
+async fn plan_query(state: SessionState, query: String) -> Result<LogicalPlan> {
+    let plan = plan_statement(&state, parse_query(&query, &state)?).await?;
+    let read_only = SQLOptions::new()
+        .with_allow_ddl(false)
+        .with_allow_dml(false)
+        .with_allow_statements(false);
+    if read_only.verify_plan(&plan).is_err() || has_change(&plan)? {
+        return Err(Error::InvalidArgument(
+            "nd_write: the query must be a SELECT that changes nothing".into(),
+        ));
+    }
+    Ok(plan)
+}
+
+fn write_options(mode: Option<String>, options: &mut Options) -> Result<WriteOptions> {
+    let mode = match (mode, options.text("mode")?) {
+        (Some(_), Some(_)) => {
+            return Err(Error::InvalidOption("nd_write: mode is given twice".into()));
+        }
+        (first, second) => first.or(second),
+    };
+    let columns = options.named_settings("column_options")?.into_iter();
+    let columns = columns.map(|(name, settings)| Ok((name, column_options(settings)?)));
+    Ok(WriteOptions {
+        mode: mode.as_deref().unwrap_or("create").parse()?,
+        stats: options.flag("stats")?.unwrap_or_default(),
+        casting: options.choice("casting")?.unwrap_or_default(),
+        column_defaults: column_options(options.settings("column_defaults")?)?,
+        column_options: columns.collect::<Result<_>>()?,
+        target_fragment_bytes: options.count("target_fragment_bytes")?,
+        write_parallelism: options.count("write_parallelism")?,
+        ..WriteOptions::default()
+    })
+}
+
+fn column_options(settings: HashMap<String, String>) -> Result<ColumnOptions> {
+    let mut options = ColumnOptions::default();
+    for (key, value) in settings {
+        options.set(&key, &value)?;
+    }
+    Ok(options)
+}

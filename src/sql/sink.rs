@@ -1,0 +1,134 @@
+//! Writes the rows of queries to a table, for `nd_write` and `INSERT`.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
+use futures::TryStreamExt;
+
+use super::stored::{stored_fields, stored_type};
+use crate::nd::{self, GLOBAL_ATTRS};
+use crate::table::{WriteOptions, Writer};
+use crate::{Error, Location, Result, Table};
+
+/// Fails unless the columns of a query can be written.
+pub(crate) fn check_columns(schema: &Schema) -> Result<()> {
+    stored_columns(schema).map(drop)
+}
+
+/// Writes the rows of `sources`, in order, as one version. Returns their number and the table.
+pub(crate) async fn write(
+    location: Location,
+    options: WriteOptions,
+    sources: Vec<LogicalPlan>,
+    mut state: SessionState,
+) -> Result<(u64, Table)> {
+    // With one partition rows arrive in the order of their source, which the table keeps.
+    state.config_mut().options_mut().execution.target_partitions = 1;
+    let options = WriteOptions {
+        single_version: true,
+        ..options
+    };
+    let mut writer = Writer::new(location, options).await?;
+    let mut written = 0;
+    for source in &sources {
+        match copy(source, &state, &mut writer).await {
+            Ok(rows) => written += rows,
+            Err(error) => {
+                // The first error is the one to report.
+                let _ = writer.abort().await;
+                return Err(error);
+            }
+        }
+    }
+    Ok((written, writer.finish().await?))
+}
+
+async fn copy(source: &LogicalPlan, state: &SessionState, writer: &mut Writer) -> Result<u64> {
+    let plan = state.create_physical_plan(source).await?;
+    let (indices, fields): (Vec<_>, Vec<_>) = stored_columns(&plan.schema())?.into_iter().unzip();
+    let schema = Arc::new(Schema::new(fields));
+    let mut batches = execute_stream(plan, state.task_ctx())?;
+    let mut rows = 0;
+    while let Some(batch) = batches.try_next().await? {
+        let columns = indices.iter().zip(schema.fields());
+        let columns = columns.map(|(&index, field)| {
+            conform(batch.column(index), field.data_type()).map_err(|e| e.about(field.name()))
+        });
+        let batch = RecordBatch::try_new(Arc::clone(&schema), columns.collect::<Result<_>>()?)?;
+        rows += batch.num_rows() as u64;
+        writer.write(vec![batch]).await?;
+    }
+    Ok(rows)
+}
+
+/// The position and the stored field of each column that is written.
+///
+/// Columns are known by their shape, since expressions such as `CASE` lose field metadata.
+fn stored_columns(schema: &Schema) -> Result<Vec<(usize, Field)>> {
+    let mut columns: Vec<(usize, Field)> = Vec::new();
+    for (index, field) in schema.fields().iter().enumerate() {
+        let (name, data_type) = (field.name(), field.data_type());
+        let stored = match (data_type, nd::value_type(data_type)) {
+            (DataType::Null, _) => continue,
+            (DataType::Struct(attrs), _) if name == GLOBAL_ATTRS => {
+                nd::global_attrs_field(stored_fields(attrs))
+            }
+            (_, Some(values)) => {
+                let attrs = stored_fields(&nd::attr_fields(data_type));
+                nd::variable_field(name, stored_type(values), attrs)
+            }
+            _ if data_type.is_string() && name.trim_end_matches('_') == "_key" => continue,
+            _ => {
+                return Err(Error::InvalidArgument(format!(
+                    "column '{name}' is {data_type}, not an nd value; build one with nd_array, \
+                     or put attributes in a struct named {GLOBAL_ATTRS}"
+                )));
+            }
+        };
+        if columns.iter().any(|(_, other)| other.name() == name) {
+            return Err(Error::InvalidArgument(format!(
+                "the query has two columns named '{name}'"
+            )));
+        }
+        columns.push((index, stored));
+    }
+    if columns.is_empty() {
+        return Err(Error::InvalidArgument(
+            "the query has no nd column to write".into(),
+        ));
+    }
+    Ok(columns)
+}
+
+/// Gives `array` the type `to`, which differs from its own in encoding and nullability only.
+fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    if array.data_type() == to {
+        return Ok(Arc::clone(array));
+    }
+    match (to, array.as_struct_opt(), array.as_list_opt::<i32>()) {
+        (DataType::Struct(fields), Some(parent), _) => {
+            let child = |field: &Arc<Field>| match parent.column_by_name(field.name()) {
+                Some(child) => conform(child, field.data_type()),
+                None => Err(Error::Format(format!("'{}' is missing", field.name()))),
+            };
+            let children = fields.iter().map(child).collect::<Result<_>>()?;
+            let nulls = parent.nulls().cloned();
+            let (fields, rows) = (fields.clone(), parent.len());
+            Ok(Arc::new(StructArray::try_new_with_length(
+                fields, children, nulls, rows,
+            )?))
+        }
+        (DataType::List(item), _, Some(list)) => {
+            let (_, offsets, items, nulls) = list.clone().into_parts();
+            let items = cast(&items, item.data_type())?;
+            let item = Arc::clone(item);
+            Ok(Arc::new(ListArray::try_new(item, offsets, items, nulls)?))
+        }
+        _ => Ok(cast(array, to)?),
+    }
+}
