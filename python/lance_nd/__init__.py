@@ -20,6 +20,9 @@ from ._lance_nd import (
     TableNotFoundError,
     __version__,
 )
+from ._points import Points
+from ._result import SqlResult
+from ._sql import register, sql
 from ._table import Table, open
 from ._types import ArrowData, Casting, ColumnOptions, Mode
 from ._writer import Writer, append, create
@@ -38,8 +41,10 @@ __all__ = [
     "NdFormatError",
     "NdRecordBatch",
     "OnDrop",
+    "Points",
     "Scanner",
     "SchemaMismatchError",
+    "SqlResult",
     "Table",
     "TableExistsError",
     "TableNotFoundError",
@@ -49,6 +54,8 @@ __all__ = [
     "create",
     "ingest",
     "open",
+    "register",
+    "sql",
 ]
 
 if _lance_nd.DEBUG_BUILD and not _os.environ.get("LANCE_ND_ALLOW_DEBUG"):

@@ -4,6 +4,7 @@ from typing import final
 
 from ._native_nd import *  # noqa: F403
 from ._native_nd import NdRecordBatch as NdRecordBatch
+from ._native_sql import *  # noqa: F403
 from ._staging import WriterSettings
 from ._types import ArrowType
 

@@ -4,6 +4,7 @@ mod errors;
 mod ffi;
 mod nd;
 mod scanner;
+mod sql;
 mod table;
 mod wait;
 mod writer;
@@ -20,6 +21,7 @@ fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
     errors::register(module)?;
     nd::register(module)?;
+    sql::register(module)?;
     module.add_class::<table::PyTable>()?;
     module.add_class::<writer::PyWriter>()?;
     module.add_class::<scanner::Scanner>()?;

@@ -1,0 +1,95 @@
+"""`lance_nd.sql`"""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ._datafusion import register
+from ._lance_nd import NativeView, run_sql
+from ._location import location
+from ._points import Points
+from ._result import SqlResult
+from ._table import Table
+from ._types import ArrowData, StorageOptions
+
+__all__ = ["register", "sql"]
+
+
+def sql(
+    query: str,
+    tables: Mapping[str, Table | Points | ArrowData] | None = None,
+    params: Mapping[str, object] | Sequence[object] | None = None,
+    *,
+    storage_options: StorageOptions | None = None,
+    cluster: str | None = None,
+    settings: Mapping[str, str | int | bool] | None = None,
+) -> SqlResult:
+    """Run SQL in a fresh session that has all lance-nd functions and keeps the case of names.
+
+    A statement that changes something runs at once. A query is planned here, and runs when its
+    result is read.
+
+    Args:
+        query: One statement, or several separated by `;`. The result is that of the last.
+        tables: Tables by name: a `Table` (its datasets), `Table.points(...)`, or Arrow data such
+            as a DataFrame. A `Table` is read at its latest version unless it is a checkout.
+        params: Values for `$name`, or a list of values for `$1`, `$2`, …. A value is never read as
+            SQL. A list works after `IN`, and a dict as a struct of options.
+        storage_options: Lance's storage options for the tables that `query` names by URI.
+        cluster: The scheduler to run on, as `df://host:port`.
+        settings: DataFusion settings, such as `{"target_partitions": 4}`. A name without a dot
+            is short for `datafusion.execution.<name>`.
+
+    Raises:
+        LanceNdError: The SQL is not valid, or a table cannot be read or changed.
+    """
+    if not isinstance(query, str):
+        raise TypeError(f"query must be a str, not {type(query).__name__}")
+    views = {name: _view(name, table) for name, table in (tables or {}).items()}
+    values = {name: _param(name, value) for name, value in _named(params).items()}
+    texts = [
+        (name, str(value).lower() if isinstance(value, bool) else str(value))
+        for name, value in (settings or {}).items()
+    ]
+    _, storage = location("", storage_options)
+    return SqlResult(run_sql(query, views, values, storage, cluster, texts))
+
+
+def _view(name: str, table: object) -> NativeView:
+    if isinstance(table, Table):
+        return NativeView.datasets(table._native)
+    if isinstance(table, Points):
+        return table._native
+    if hasattr(table, "__arrow_c_stream__") or hasattr(table, "__arrow_c_array__"):
+        return NativeView.arrow(table)
+    raise TypeError(
+        f"tables[{name!r}] must be a Table, its points() or Arrow data, not {type(table).__name__}"
+    )
+
+
+def _named(params: Mapping[str, object] | Sequence[object] | None) -> Mapping[str, object]:
+    if params is None or isinstance(params, Mapping):
+        return params or {}
+    if isinstance(params, str | bytes):
+        raise TypeError("params must be a dict or a list of values")
+    return {str(position): value for position, value in enumerate(params, start=1)}
+
+
+def _param(name: str, value: object) -> pa.Array:
+    """The value as an array of one element."""
+    if isinstance(value, os.PathLike):
+        value = os.fsdecode(value)
+    try:
+        if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] in "YMWDhm":
+            value = value.astype("datetime64[s]")
+        elif hasattr(value, "to_datetime64") and getattr(value, "tzinfo", None) is None:
+            # Arrow would cut the nanoseconds off a pandas.Timestamp.
+            value = value.to_datetime64()
+        elif isinstance(value, np.ndarray) and value.ndim == 0:
+            return _param(name, value[()])
+        return pa.array([value])
+    except (pa.ArrowException, OverflowError) as error:
+        kind = type(value).__name__
+        raise TypeError(f"the parameter {name!r} ({kind}) has no SQL type") from error

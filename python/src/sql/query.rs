@@ -1,0 +1,146 @@
+//! `lance_nd.sql`: plans a script, and hands out its result.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
+use datafusion::common::ScalarValue;
+use datafusion::execution::SendableRecordBatchStream;
+use futures::TryStreamExt;
+use lance_nd::sql::engine::{Engine, Params, Query};
+use lance_nd::table::runtime;
+use lance_nd::{Result, cluster};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use super::view::PyView;
+use crate::errors::OrRaise;
+use crate::ffi;
+use crate::nd::{self, PyNdRecordBatch};
+use crate::wait::wait;
+
+/// Each of `params` is an Arrow array of one element.
+#[pyfunction]
+pub(super) fn run_sql(
+    py: Python<'_>,
+    script: String,
+    tables: HashMap<String, PyRef<'_, PyView>>,
+    params: HashMap<String, Bound<'_, PyAny>>,
+    storage_options: HashMap<String, String>,
+    cluster: Option<String>,
+    settings: Vec<(String, String)>,
+) -> PyResult<PyQuery> {
+    let mut engine = Engine::new().or_raise()?;
+    engine.set_storage_options(storage_options);
+    for (name, view) in tables {
+        engine.register(&name, Arc::clone(&view.0)).or_raise()?;
+    }
+    let mut values = Params::new();
+    for (name, array) in params {
+        let (_, array) = ffi::import_array(&array)?;
+        values.insert(name, ScalarValue::try_from_array(&array, 0).or_raise()?);
+    }
+    wait(py, async move {
+        if let Some(address) = cluster {
+            cluster::connect(&mut engine, &address).await?;
+        }
+        for (name, value) in settings {
+            engine.set(&name, &value).await?;
+        }
+        let query = engine.run(&script, &values).await?;
+        let done = match query.changes() {
+            true => Some(query.collect().await?),
+            false => None,
+        };
+        let query = Arc::new(query);
+        Ok(PyQuery { query, done })
+    })
+}
+
+/// A query that runs each time it is read, or the result of a change that has run.
+#[pyclass(name = "NativeQuery", module = "lance_nd._lance_nd", frozen)]
+pub(super) struct PyQuery {
+    query: Arc<Query>,
+    done: Option<Vec<RecordBatch>>,
+}
+
+impl PyQuery {
+    fn batches(&self, py: Python<'_>) -> PyResult<Vec<RecordBatch>> {
+        if let Some(batches) = &self.done {
+            return Ok(batches.clone());
+        }
+        let query = Arc::clone(&self.query);
+        wait(py, async move { query.collect().await })
+    }
+}
+
+#[pymethods]
+impl PyQuery {
+    fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        ffi::export_schema(py, self.query.schema().as_ref())
+    }
+
+    /// Runs the query to its end, so that errors keep their class and Ctrl-C works.
+    fn collect<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let batches = self.batches(py)?.into_iter().map(Ok);
+        let reader = RecordBatchIterator::new(batches, self.query.schema());
+        ffi::export_stream(py, Box::new(reader))
+    }
+
+    /// Runs the query as the consumer asks for batches.
+    fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        if self.done.is_some() {
+            return self.collect(py);
+        }
+        let query = Arc::clone(&self.query);
+        let reader = Reader {
+            schema: query.schema(),
+            batches: Some(wait(py, async move { query.stream().await })?),
+        };
+        ffi::export_stream(py, Box::new(reader))
+    }
+
+    fn datasets(&self, py: Python<'_>) -> PyResult<Vec<PyNdRecordBatch>> {
+        let mut batches = self.batches(py)?;
+        // Even without rows, a column of another kind is an error.
+        batches.push(RecordBatch::new_empty(self.query.schema()));
+        let rows = py.detach(|| batches.iter().map(nd::decode).collect::<Result<Vec<_>>>());
+        Ok(rows.or_raise()?.into_iter().flatten().collect())
+    }
+}
+
+struct Reader {
+    schema: SchemaRef,
+    /// `None` after the last batch or an error.
+    batches: Option<SendableRecordBatchStream>,
+}
+
+impl Iterator for Reader {
+    type Item = std::result::Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut batches = self.batches.take()?;
+        let next = runtime::block_on(async move {
+            Ok(batches.try_next().await?.map(|batch| (batch, batches)))
+        });
+        match next {
+            Ok(next) => {
+                let (batch, rest) = next?;
+                self.batches = Some(rest);
+                Some(Ok(batch))
+            }
+            // The C interface cannot carry a zero byte.
+            Err(error) => Some(Err(ArrowError::ExternalError(
+                error.to_string().replace('\0', "\\0").into(),
+            ))),
+        }
+    }
+}
+
+impl RecordBatchReader for Reader {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+}
