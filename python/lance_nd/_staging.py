@@ -42,6 +42,7 @@ class WriterSettings:
         target_fragment_bytes: int | None = None,
         write_parallelism: int | None = None,
         replace: str | None = None,
+        merge_schema: bool = False,
     ) -> "WriterSettings":
         """Convert a user's arguments. The native writer checks their values."""
         for name, count in [
@@ -65,6 +66,7 @@ class WriterSettings:
             target_fragment_bytes=target_fragment_bytes,
             write_parallelism=write_parallelism,
             replace=replace,
+            merge_schema=bool(merge_schema),
         )
 
     @property

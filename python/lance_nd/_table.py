@@ -3,11 +3,15 @@
 import os
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Literal
 
 import xarray as xr
 
+from . import _summary
+from ._datafusion import table_provider
 from ._lance_nd import NativeTable, Scanner, get_rows
 from ._location import location
+from ._points import Points
 from ._reassemble import reassemble
 from ._types import ArrowType, PathLike, StorageOptions
 
@@ -92,6 +96,22 @@ class Table:
             raise KeyError(key)
         return reassemble(rows)
 
+    def points(
+        self,
+        anchor: str | None = None,
+        *,
+        misfit: Literal["error", "null"] = "error",
+        attrs: Sequence[str] = (),
+    ) -> Points:
+        """A view for SQL with one row for each cell of the variable `anchor`.
+
+        Args:
+            anchor: May be left out if the dimensions of one variable include all others.
+            misfit: What a variable gives in a dataset where it does not fit the anchor.
+            attrs: Variable attributes to add as columns, such as `"PSAL.units"`.
+        """
+        return Points(self._native, anchor, misfit=misfit, attrs=attrs)
+
     def delete(self, predicate: str) -> int:
         """Delete the datasets that match a condition in Lance SQL, and return their number."""
         return self._native.delete(predicate)
@@ -149,6 +169,15 @@ class Table:
         """
         files, datasets = self._native.verify()
         return {"files": files, "datasets": datasets}
+
+    def __datafusion_table_provider__(self, session: object) -> object:
+        return table_provider(self._native, session)
+
+    def __repr__(self) -> str:
+        return _summary.text(self._native)
+
+    def _repr_html_(self) -> str:
+        return _summary.html(self._native)
 
 
 def open(uri: PathLike, storage_options: StorageOptions | None = None) -> Table:

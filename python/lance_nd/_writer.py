@@ -210,6 +210,7 @@ def append(
     storage_options: StorageOptions | None = None,
     *,
     replace: str | None = None,
+    merge_schema: bool = False,
 ) -> Writer:
     """Add datasets to a table. The arguments that `create` also has mean the same.
 
@@ -217,6 +218,7 @@ def append(
         column_options: The encoding of variables that are new to the table.
         replace: A condition in Lance SQL. The datasets that match it are removed in the same
             version that adds the new ones.
+        merge_schema: Add variables even if another writer has added some in the meantime.
 
     Raises:
         TableNotFoundError: There is no table at `uri`.
@@ -231,5 +233,6 @@ def append(
             target_fragment_bytes=target_fragment_bytes,
             write_parallelism=write_parallelism,
             replace=replace,
+            merge_schema=merge_schema,
         )
     )

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use lance_nd::table::CompactOptions;
-use lance_nd::{Error, Location, Result, Table};
+use lance_nd::{Error, Location, Result, Table, nd};
 use pyo3::prelude::*;
 
 use crate::errors::to_py;
@@ -47,6 +47,9 @@ impl PyTable {
         Ok(outcome)
     }
 }
+
+/// A variable's name, value type and distinct dimension lists.
+type Variable = (String, String, Vec<Vec<String>>);
 
 #[pymethods]
 impl PyTable {
@@ -93,6 +96,21 @@ impl PyTable {
 
     fn variables(&self) -> Vec<String> {
         self.snapshot().variables()
+    }
+
+    fn describe(&self, py: Python<'_>) -> PyResult<Vec<Variable>> {
+        let table = self.snapshot();
+        wait(py, async move {
+            let dimensions = table.dimension_lists().await?;
+            let schema = table.schema();
+            let describe = |name: String| {
+                let field = schema.field_with_name(&name).ok()?;
+                let value_type = nd::value_type(field.data_type())?.to_string();
+                let dimensions = dimensions.get(&name).cloned().unwrap_or_default();
+                Some((name, value_type, dimensions))
+            };
+            Ok(table.variables().into_iter().filter_map(describe).collect())
+        })
     }
 
     /// The key and the source record of each row that has a key.

@@ -87,9 +87,7 @@ def test_the_structural_encoding_is_on_the_column(uri, layout):
 
 def test_a_column_overrides_the_defaults_key_by_key(uri):
     options = {"a": {"byte_stream_split": "on"}, "b": {"compression": "lz4"}}
-    create(
-        uri, ramp("a").merge(ramp("b")), column_defaults=ZSTD, column_options=options
-    )
+    create(uri, ramp("a").merge(ramp("b")), column_defaults=ZSTD, column_options=options)
     assert {"compression": "zstd", "bss": "on"}.items() <= stored(uri, "a").items()
     assert stored(uri, "b")["compression"] == "lz4"
     assert "compression-level" not in stored(uri, "b")

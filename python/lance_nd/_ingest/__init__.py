@@ -87,8 +87,9 @@ def ingest(
         column_defaults=column_defaults,
         column_options=column_options,
         stats=True,
+        merge_schema=True,
     )
-    settings = dataclasses.replace(settings.absolute(), single_version=True, merge_schema=True)
+    settings = dataclasses.replace(settings.absolute(), single_version=True)
     try:
         stored = dict(NativeTable(settings.uri, settings.storage_options).sources())
         settings = dataclasses.replace(settings, mode="append")

@@ -23,9 +23,7 @@ class Committer:
         self.writer = NativeWriter(settings)
         self.every = every
         self._seconds = seconds
-        self._next = dataclasses.replace(
-            settings, mode="append"
-        )
+        self._next = dataclasses.replace(settings, mode="append")
         self._keys: list[str] = []
         self._since = time.monotonic()
 

@@ -1,0 +1,79 @@
+"""Writing a table's datasets to NetCDF files."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import xarray as xr
+
+from ._lance_nd import LanceNdError, Scanner
+from ._netcdf import write_netcdf
+from ._reassemble import reassemble
+from ._table import Table
+
+Keyed = tuple[str | None, xr.Dataset]
+
+
+def datasets(table: Table, keys: Sequence[str], filter: str | None) -> Iterator[Keyed]:
+    """The datasets of the given keys, or else all that match `filter`, each with its key."""
+    if keys:
+        for wanted in dict.fromkeys(keys):
+            try:
+                yield wanted, table.get(wanted)
+            except KeyError:
+                raise LanceNdError(f"no dataset has the key {wanted!r}") from None
+        return
+    scanner = Scanner(table._native, filter=filter)
+    ahead = scanner._next_with_key()
+    while ahead is not None:
+        key, rows = ahead[0], [ahead[1]]
+        while (ahead := scanner._next_with_key()) and key is not None and ahead[0] == key:
+            rows.append(ahead[1])
+        if key is None:
+            yield key, rows[0].to_xarray()
+        else:
+            # A filter may match only some of a file's chunks.
+            yield key, reassemble(rows) if filter is None else table.get(key)
+
+
+def export(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> int:
+    """Write one file if `output` ends in `.nc`, or else a folder of files. Return their number."""
+    if output.suffix == ".nc" and not output.is_dir():
+        first = next(keyed, None)
+        if first is None or next(keyed, None) is not None:
+            found = "no dataset matches" if first is None else "more than one dataset matches"
+            raise LanceNdError(f"{output} can hold one dataset, but {found}")
+        _write(first[1], output, overwrite)
+        return 1
+    taken: set[str] = set()
+    for number, (key, dataset) in enumerate(keyed):
+        _write(dataset, output / _file_name(key or f"{number:06}", taken), overwrite)
+    return len(taken)
+
+
+def _file_name(key: str, taken: set[str]) -> str:
+    """A name that stays inside the folder, and that differs from the others in more than case."""
+    last = re.split(r"[/\\]", key.rstrip("/\\"))[-1]
+    stem = re.sub(r"[^\w.+=@ -]", "_", re.sub(r"\.(nc[34]?|zarr)$", "", last)).lstrip(".")
+    stem = stem.encode()[:200].decode(errors="ignore") or "dataset"
+    name, copy = f"{stem}.nc", 1
+    while name.casefold() in taken:
+        copy += 1
+        name = f"{stem}-{copy}.nc"
+    taken.add(name.casefold())
+    return name
+
+
+def _write(dataset: xr.Dataset, path: Path, overwrite: bool) -> None:
+    if os.path.lexists(path) and not overwrite:
+        raise LanceNdError(f"{path} exists; pass --overwrite to replace it")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export", dir=path.parent) as folder:
+        unfinished = Path(folder, path.name)
+        try:
+            write_netcdf(dataset, unfinished)
+        except (RuntimeError, TypeError, ValueError, AttributeError) as error:
+            raise LanceNdError(f"cannot write {path} as NetCDF: {error}") from error
+        unfinished.replace(path)

@@ -1,0 +1,78 @@
+"""What a table shows of itself in a terminal and in a notebook."""
+
+from collections.abc import Sequence
+from html import escape
+
+from tqdm import tqdm
+
+from ._lance_nd import NativeTable
+
+HEADER = ("variable", "type", "dimensions")
+MAX_VARIABLES = 100
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that text from a file cannot steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def size(count: int) -> str:
+    """A number of bytes with a decimal prefix."""
+    return tqdm.format_sizeof(count, "B") if count >= 1000 else f"{count}B"
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table with aligned columns."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def text(table: NativeTable, max_variables: int | None = MAX_VARIABLES) -> str:
+    variables = _variables(table)
+    shown = variables[:max_variables]
+    lines = [f"<lance_nd.Table {printable(table.display_uri)}>", _facts(table, len(variables))]
+    lines += [f"  {line}" for line in columns([HEADER, *shown])]
+    if len(shown) < len(variables):
+        lines.append(f"  and {len(variables) - len(shown)} more: see variables()")
+    return "\n".join(lines)
+
+
+def html(table: NativeTable) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        cell = f'<{tag} style="text-align:left">{{}}</{tag}>'
+        return f"<tr>{''.join(cell.format(escape(text)) for text in cells)}</tr>"
+
+    variables = _variables(table)
+    return (
+        f"<div><p><b>lance_nd.Table</b> <code>{escape(table.display_uri)}</code><br>"
+        f"{_facts(table, len(variables))}</p>"
+        '<div style="max-height:24em;overflow:auto"><table>'
+        f"<thead>{row('th', HEADER)}</thead>"
+        f"<tbody>{''.join(row('td', cells) for cells in variables)}</tbody>"
+        "</table></div></div>"
+    )
+
+
+def _facts(table: NativeTable, variables: int) -> str:
+    def count(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+    return (
+        f"version {table.version}, {count(table.count_rows(), 'dataset')}, "
+        f"{count(variables, 'variable')}, "
+        f"{size(table.bytes_on_disk)} in {count(table.num_fragments, 'fragment')}, "
+        f"{'with' if table.has_stats else 'no'} stats"
+    )
+
+
+def _variables(table: NativeTable) -> list[tuple[str, str, str]]:
+    return [
+        (name, _type_name(value_type), " or ".join(f"({', '.join(dims)})" for dims in lists))
+        for name, value_type, lists in table.describe()
+    ]
+
+
+def _type_name(arrow_name: str) -> str:
+    base, bracket, parameters = arrow_name.partition("(")
+    return ("text" if "Utf8" in base else base.lower()) + bracket + parameters

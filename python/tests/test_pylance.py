@@ -1,0 +1,109 @@
+"""Exchange with a plain Lance reader and writer, by the published layout."""
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pytest
+import xarray as xr
+
+import lance_nd
+from casts import append, cast, create, names, noise, read
+
+
+def extension(name):
+    return {b"ARROW:extension:name": name, b"ARROW:extension:metadata": b'{"version":1}'}
+
+
+def variable(name, value_type, attrs=()):
+    def required(name, item):
+        return pa.field(name, pa.list_(pa.field("item", item, nullable=False)), nullable=False)
+
+    children = [
+        pa.field("values", pa.list_(value_type), nullable=False),
+        required("dim_names", pa.utf8()),
+        required("dim_sizes", pa.uint32()),
+        *([pa.field("attrs", pa.struct(attrs), nullable=False)] if attrs else []),
+    ]
+    return pa.field(name, pa.struct(children), metadata=extension(b"nd_arrow.array"))
+
+
+def stats(name, value_type):
+    return pa.field(f"__stats__:{name}", pa.struct({"min": value_type, "max": value_type}))
+
+
+TEMP = variable("temp", pa.float64(), [("units", pa.utf8())])
+GLOBALS = pa.field(
+    "__global_attrs__",
+    pa.struct({"name": pa.utf8()}),
+    metadata=extension(b"nd_arrow.global_attributes"),
+)
+MARKS = {b"lance_nd:format": b"1", b"lance_nd:stats": b"true"}
+
+
+def row(*values):
+    return {
+        "values": list(values),
+        "dim_names": ["level"],
+        "dim_sizes": [len(values)],
+        "attrs": {"units": "degC"},
+    }
+
+
+def test_pylance_sees_the_published_layout(uri):
+    with_gap = cast("a", 3).assign(temp=("level", [2.0, np.nan, -1.0], {"units": "degC"}))
+    create(uri, with_gap, stats=True)
+    append(uri, noise("b", 8))
+    dataset = lance.dataset(uri)
+    assert dataset.data_storage_version == "2.2"
+    assert MARKS.items() <= dataset.schema.metadata.items()
+
+    fields = [TEMP, variable("level", pa.float64()), variable("noise", pa.int64()), GLOBALS]
+    fields += [
+        stats("temp", pa.float64()),
+        stats("level", pa.float64()),
+        stats("noise", pa.int64()),
+    ]
+    assert sorted(dataset.schema.names) == sorted(field.name for field in fields)
+    for field in fields:
+        found = dataset.schema.field(field.name)
+        assert found.equals(field)
+        assert (field.metadata or {}).items() <= (found.metadata or {}).items()
+
+    first, second = dataset.to_table().to_pylist()
+    np.testing.assert_equal(first["temp"], row(2.0, np.nan, -1.0))
+    assert first["__stats__:temp"] == {"min": -1.0, "max": 2.0}
+    assert (first["noise"], second["temp"], second["__stats__:temp"]) == (None, None, None)
+    assert second["__global_attrs__"] == {"name": "b"}
+
+
+def write_foreign(uri, marks):
+    fields = [TEMP, stats("temp", pa.float64()), pa.field("__stats__memory", pa.uint64()), GLOBALS]
+    columns = [
+        [row(1.0, 2.0), row(30.0)],
+        [{"min": 1.0, "max": 2.0}, {"min": 30.0, "max": 30.0}],
+        [100, 90],
+        [{"name": "a"}, {"name": "b"}],
+    ]
+    table = pa.table(columns, schema=pa.schema(fields, marks))
+    lance.write_dataset(table, uri, data_storage_version="2.2")
+
+
+def test_a_table_made_by_pylance_opens_and_takes_an_append(uri):
+    write_foreign(uri, MARKS)
+    table = lance_nd.open(uri)
+    assert (table.variables(), table.has_stats) == (["temp"], True)
+    expected = xr.Dataset({"temp": ("level", [1.0, 2.0], {"units": "degC"})}, attrs={"name": "a"})
+    xr.testing.assert_identical(read(table)[0], expected)
+    assert "(level)" in repr(table)
+
+    table = append(uri, cast("c", offset=40, ship="Pelagia"))
+    assert names(table, prune="temp.values > 20") == ["b", "c"]
+    table.compact()
+    assert names(table) == ["a", "b", "c"]
+    assert lance.dataset(uri).to_table()["temp"].to_pylist()[2] == row(40.0, 41.0, 42.0, 43.0)
+
+
+def test_another_format_version_is_refused(uri):
+    write_foreign(uri, {"lance_nd:format": "2"})
+    with pytest.raises(lance_nd.InvalidTableError, match="format"):
+        lance_nd.open(uri)
