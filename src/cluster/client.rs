@@ -13,7 +13,7 @@ use datafusion::prelude::SessionContext;
 
 use super::{logical_codec, parse_address};
 use crate::Result;
-use crate::sql::engine::{Engine, Remote};
+use crate::sql::engine::{Engine, Remote, without_leaf_pushdown};
 
 /// Partitions of a query unless the user sets them. The client's cores say nothing of a cluster's.
 const PARTITIONS: usize = 16;
@@ -50,10 +50,7 @@ impl QueryPlanner for Planner {
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         // Subqueries must become joins before they can be sent. The scheduler optimizes again, and
         // the leaf rules fail on their own output, so those are left to it.
-        let mut local = state.clone();
-        let optimizer = &mut local.config_mut().options_mut().optimizer;
-        optimizer.enable_leaf_expression_pushdown = false;
-        let optimized = local.optimize(plan)?;
+        let optimized = without_leaf_pushdown(state).optimize(plan)?;
         self.0.create_physical_plan(&optimized, state).await
     }
 }

@@ -10,6 +10,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
+use super::engine::local_plan;
 use super::stored::{stored_fields, stored_type};
 use crate::nd::{self, GLOBAL_ATTRS};
 use crate::table::{WriteOptions, Writer};
@@ -49,7 +50,7 @@ pub(crate) async fn write(
 }
 
 async fn copy(source: &LogicalPlan, state: &SessionState, writer: &mut Writer) -> Result<u64> {
-    let plan = state.create_physical_plan(source).await?;
+    let plan = local_plan(state, source).await?;
     let (indices, fields): (Vec<_>, Vec<_>) = stored_columns(&plan.schema())?.into_iter().unzip();
     let schema = Arc::new(Schema::new(fields));
     let mut batches = execute_stream(plan, state.task_ctx())?;

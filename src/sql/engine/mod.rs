@@ -34,6 +34,9 @@ pub(crate) use parse::split_script;
 pub(crate) use parse::{parse_predicate, parse_query};
 pub(crate) use planning::{has_change, plan_statement};
 pub use query::Query;
+pub(crate) use query::local_plan;
+#[cfg(feature = "cluster")]
+pub(crate) use query::without_leaf_pushdown;
 
 use super::source::DefaultStorage;
 use super::{with_changers, with_readers};

@@ -86,6 +86,26 @@ impl Query {
     }
 }
 
+/// DataFusion's rules that move field access down to the scans fail on some valid queries. They
+/// only save reading, so such a query is planned without them.
+pub(crate) async fn local_plan(
+    state: &SessionState,
+    logical: &LogicalPlan,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    if let Ok(plan) = state.create_physical_plan(logical).await {
+        return Ok(plan);
+    }
+    let plain = without_leaf_pushdown(state);
+    Ok(plain.create_physical_plan(logical).await?)
+}
+
+pub(crate) fn without_leaf_pushdown(state: &SessionState) -> SessionState {
+    let mut state = state.clone();
+    let optimizer = &mut state.config_mut().options_mut().optimizer;
+    optimizer.enable_leaf_expression_pushdown = false;
+    state
+}
+
 async fn physical_plan(
     state: &SessionState,
     logical: &LogicalPlan,
@@ -93,6 +113,6 @@ async fn physical_plan(
 ) -> Result<Arc<dyn ExecutionPlan>> {
     Ok(match remote {
         Some(remote) => remote.create_physical_plan(logical, state).await?,
-        None => state.create_physical_plan(logical).await?,
+        None => local_plan(state, logical).await?,
     })
 }

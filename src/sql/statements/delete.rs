@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::catalog::{Session, TableProvider};
+use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DFSchema, Result, not_impl_err, plan_err};
+use datafusion::common::{DFSchema, Result, not_impl_err};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, lit};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{EmptyRelation, Expr, Filter, LogicalPlan, lit};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 
 use super::Action;
 use crate::Table;
@@ -37,23 +40,35 @@ pub(super) fn action_where(predicate: Expr, table: Table) -> Action {
 pub(crate) async fn delete_where(
     table: &mut Table,
     predicate: Expr,
-    session: &dyn Session,
+    state: &SessionState,
 ) -> crate::Result<u64> {
     refuse_subqueries(&predicate)?;
-    expect_condition(&predicate, table)?;
-    let selector = row_selector(predicate, table, session)?;
+    let selector = row_selector(prepare(predicate, table, state)?, table, state)?;
     table.delete_selected(selector).await
 }
 
-fn expect_condition(predicate: &Expr, table: &Table) -> Result<()> {
-    let schema = DFSchema::try_from(DatasetsTable::new(table.clone(), false).schema())?;
-    match predicate.get_type(&schema) {
-        Ok(found) if !found.is_null() && found != arrow::datatypes::DataType::Boolean => {
-            plan_err!("the condition of a delete must be true or false, not {found}")
-        }
-        // A comparison on `.values` has no type until it is lowered.
-        _ => Ok(()),
-    }
+/// Does to a predicate what planning does in a query. Functions such as `now` and `coalesce`
+/// cannot run until they are simplified.
+fn prepare(predicate: Expr, table: &Table, state: &SessionState) -> Result<Expr> {
+    let view = DatasetsTable::new(table.clone(), false);
+    let schema = Arc::new(DFSchema::try_from(view.schema())?);
+    let rows = LogicalPlan::EmptyRelation(EmptyRelation {
+        produce_one_row: false,
+        schema: Arc::clone(&schema),
+    });
+    let filter = LogicalPlan::Filter(Filter::try_new(predicate, Arc::new(rows))?);
+    let config = state.config_options();
+    let analyzed = state
+        .analyzer()
+        .execute_and_check(filter, config, |_, _| {})?;
+    let LogicalPlan::Filter(filter) = analyzed else {
+        return not_impl_err!("DELETE in a session whose analyzer replaces filters");
+    };
+    let context = SimplifyContext::builder()
+        .with_schema(schema)
+        .with_config_options(Arc::clone(config))
+        .with_query_execution_start_time(state.execution_props().query_execution_start_time);
+    ExprSimplifier::new(context.build()).simplify(filter.predicate)
 }
 
 fn refuse_subqueries(predicate: &Expr) -> Result<()> {
