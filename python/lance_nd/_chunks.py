@@ -14,6 +14,8 @@ import xarray as xr
 
 from ._record import Position
 
+_EAGER_BYTES = 16 << 20
+
 OnDrop = Literal["warn", "raise", "ignore"]
 """What `Writer.write` does about variables that do not fit the chunk dimensions."""
 
@@ -133,4 +135,9 @@ def sized_chunks(dataset: xr.Dataset, sizes: Mapping[str, int]) -> Sequence[Chun
             cuts[dim] = [min(size, total - start) for start in range(0, total, size)]
     if not cuts:
         return [Chunk(dataset, {}, reassembles=False)]
+    dataset = dataset.copy()
+    for variable in dataset.variables.values():
+        # Decoded in parts, some times could become `datetime64` and others cftime dates.
+        if variable.dtype.kind in "MO" and variable.nbytes <= _EAGER_BYTES:
+            variable.load()
     return _Chunks(dataset, cuts, reassembles=True)

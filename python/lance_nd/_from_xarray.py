@@ -19,8 +19,20 @@ def contents(dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dict[str, Non
     for name, variable in dataset.variables.items():
         if not isinstance(name, str):
             raise TypeError(f"variable names must be str, but got {name!r}")
-        variables[name] = variable
+        is_index = isinstance(variable, xr.IndexVariable)
+        variables[name] = _with_true_dtype(variable) if is_index else variable
     return variables, dict.fromkeys(map(str, dataset.coords))
+
+
+def _with_true_dtype(variable: xr.Variable) -> xr.Variable:
+    """xarray guesses the dtype of lazy times from the first and the last one.
+
+    If another is out of range for `datetime64`, the index holds cftime dates, and `values` would
+    wrap them around without an error.
+    """
+    if variable.dtype.kind != "M" or (index := variable.to_index()).dtype != object:
+        return variable
+    return xr.Variable(variable.dims, index.values, variable.attrs, variable.encoding, True)
 
 
 def raise_about(subject: str, error: TypeError | ValueError) -> NoReturn:

@@ -35,6 +35,11 @@ def reassemble(rows: Sequence[NdRecordBatch]) -> xr.Dataset:
                 shape = [totals.get(dim, size) for dim, size in zip(dims, part.shape, strict=True)]
                 wholes[name] = np.zeros(shape, values.dtype)
             elif wholes[name].dtype != values.dtype:
+                if {wholes[name].dtype.kind, values.dtype.kind} == {"M", "O"}:
+                    raise LanceNdError(
+                        f"some chunks of {name!r} hold datetime64 and others cftime dates; "
+                        "ingest the file with open options that decode all times to cftime"
+                    )
                 # Without a record, each chunk's text is as wide as its own longest element.
                 wholes[name] = wholes[name].astype(np.result_type(wholes[name], values), copy=False)
             starts = [position[dim][0] if dim in position else 0 for dim in dims]
