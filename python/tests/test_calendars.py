@@ -85,3 +85,48 @@ def test_the_march_mean_of_a_noleap_model(uri, corpus):
     write(uri, xr.load_dataset(path))
     query = f"SELECT avg(prsn) FROM nd_points('{uri}', 'prsn') WHERE date_part('month', time) = 3"
     assert lance_nd.sql(query).to_arrow()[0][0].as_py() == pytest.approx(1.0803189e-05, rel=1e-6)
+
+
+@pytest.mark.parametrize("year", [1, 1677, 2000, 2262, 2300, 9999])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "time >= TIMESTAMP '{y}-02-01 00:00:00' AND time < TIMESTAMP '{y}-03-01'",
+        "DATE '{y}-02-01' <= time AND time < '{y}-03-01'::timestamp",
+        "time BETWEEN '{y}-02-01' AND '{y}-02-28T23:59:59.999999'",
+        "date_trunc('month', time) IN ('{y}-02-01', DATE '1990-01-01')",
+        "date_trunc('month', time) = date_trunc('month', TIMESTAMP '{y}-02-20')",
+    ],
+)
+def test_every_way_to_write_a_time_reaches_every_year(uri, year, condition):
+    dataset = series("noleap", year)
+    write(uri, dataset)
+    where = condition.format(y=f"{year:04}")
+    result = lance_nd.sql(f"SELECT v FROM nd_points('{uri}', 'v') WHERE {where} ORDER BY v")
+    np.testing.assert_array_equal(result.to_arrow()["v"], dataset["v"][dataset.time.dt.month == 2])
+
+
+def test_datasets_are_selected_by_far_times(uri):
+    write(uri, [series("360_day", year) for year in (2000, 2300, 2400)])
+    for where in "time.values > TIMESTAMP '2350-01-01'", "nd_min(time) > '2350-01-01'":
+        result = lance_nd.sql(f"SELECT count(*) FROM nd_datasets('{uri}') WHERE {where}")
+        assert result.to_arrow()[0][0].as_py() == 1
+
+
+@pytest.mark.parametrize(("part", "unit"), [("year", "Y"), ("month", "M"), ("day", "D")])
+def test_date_trunc_agrees_with_numpy(uri, part, unit):
+    times = np.random.default_rng(0).integers(-(10**17), 10**17, 500).astype("M8[us]")
+    times[7] = "NaT"
+    write(uri, xr.Dataset({"t": ("x", times)}))
+    query = f"SELECT date_trunc('{part}', t) FROM nd_points('{uri}', 't') ORDER BY _index_x"
+    result = lance_nd.sql(query).to_arrow()[0].to_numpy()
+    np.testing.assert_array_equal(result, times.astype(f"M8[{unit}]"))
+
+
+def test_date_bin_refuses_the_years_that_it_would_get_wrong(uri):
+    write(uri, [series("noleap", 2000), series("noleap", 2300)])
+    query = f"SELECT min(date_bin(INTERVAL '1 day', time)) FROM nd_points('{uri}', 'v') WHERE "
+    near = lance_nd.sql(query + "time < '2100-01-01'").to_arrow()[0].to_numpy()
+    assert near == np.datetime64("2000-01-25")
+    with pytest.raises(lance_nd.LanceNdError, match="use date_trunc"):
+        lance_nd.sql(query + "true").to_arrow()

@@ -9,7 +9,7 @@ use datafusion::prelude::SessionContext;
 
 use super::functions::{CHANGERS, Definition, READERS};
 use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges};
-use super::{scalar, views};
+use super::{scalar, times, views};
 
 /// Adds what reads tables: the scalar functions, `nd_datasets`, `nd_points`, `nd_variables`,
 /// `nd_versions`, `nd_fragments`, `STORED AS LANCE_ND` and the rules that plan them.
@@ -19,6 +19,7 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let scalars = builder.scalar_functions().get_or_insert_default();
     scalars.extend(scalar_functions());
     add_table_functions(&mut builder, &READERS);
+    times::install(&mut builder);
     let planners = builder.expr_planners().get_or_insert_default();
     planners.extend(views::expr_planners());
     let analyzer = builder.analyzer().get_or_insert_default();

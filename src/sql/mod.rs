@@ -18,6 +18,7 @@ mod sink;
 mod source;
 mod statements;
 mod stored;
+mod times;
 pub(crate) mod views;
 
 pub use codec::{LogicalCodec, PhysicalCodec};
