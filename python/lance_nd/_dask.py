@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import dask
 import xarray as xr
+from dask.delayed import delayed
 
 from ._chunks import Chunk
 from ._lance_nd import NativeWriter
@@ -25,14 +25,14 @@ def write_chunks(
     other names, and only one of its results is adopted.
     """
     # `traverse=False` and `pure=False` keep the credentials out of task names.
-    remote = dask.delayed(settings.for_worker(), pure=False, traverse=False)
-    stage = dask.delayed(_stage, pure=False)
+    remote = delayed(settings.for_worker(), pure=False, traverse=False)
+    stage = delayed(_stage, pure=False)
     threads = max(1, sum(client.nthreads().values()))
     tasks = []
     for group in _groups(list(chunks), threads, settings.target_fragment_bytes or TASK_BYTES):
         bare = [chunk._replace(dataset=xr.Dataset()) for chunk in group]
         datasets = [chunk.dataset for chunk in group]
-        tasks.append(stage(remote, dask.delayed(bare, pure=False, traverse=False), *datasets))
+        tasks.append(stage(remote, delayed(bare, pure=False, traverse=False), *datasets))
     futures = client.compute(tasks)
     try:
         for future in futures:

@@ -45,7 +45,7 @@ def s3_server():
 
 
 def new_bucket(endpoint):
-    name = f"bucket-{uuid.uuid4().hex}"
+    name = f"bucket{uuid.uuid4().hex}"
     headers = {"x-amz-acl": "public-read-write"}
     request = urllib.request.Request(f"{endpoint}/{name}", method="PUT", headers=headers)
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()

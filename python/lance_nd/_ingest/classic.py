@@ -34,7 +34,8 @@ class _Header:
         records = self._count()
         lengths = [self._dimension() for _ in self._list()]
         self._skip_attributes()
-        fixed, repeated = [], []
+        fixed: list[tuple[int, int]] = []
+        repeated: list[tuple[int, int]] = []
         for _ in self._list():
             self._skip(self._count())
             shape = [lengths[self._count()] for _ in range(self._count())]

@@ -25,7 +25,7 @@ _ONE_AT_A_TIME = threading.RLock()
 def opened(path: str, options: Mapping[str, Any]) -> Iterator[tuple[xr.Dataset, list[str]]]:
     """The lazily loaded dataset, and the groups and variables of the file that it lacks."""
     format = _format(path)
-    defaults: dict[str, Any] = {"engine": ENGINES[format], "cache": False}
+    defaults: dict[str, Any] = {"engine": ENGINES[format]}
     if format == "zarr":
         # Consolidated metadata may be missing, which gives a warning, or out of date.
         defaults["consolidated"] = False

@@ -9,12 +9,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import loky
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -113,8 +110,8 @@ def _prepare_worker(driver: int) -> None:
 
 
 class DaskPool(Pool):
-    def __init__(self, client: "Client") -> None:
-        self._client: Any = client
+    def __init__(self, client: Any) -> None:
+        self._client = client
         self.size = max(1, sum(self._client.nthreads().values()))
 
     def submit(self, task: Callable[[], Result]) -> Callable[[], Result]:

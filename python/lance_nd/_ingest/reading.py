@@ -102,16 +102,18 @@ class Reader:
                 if not isinstance(dataset, xr.Dataset):
                     raise Refused(f"preprocess returned {type(dataset).__name__}, not a Dataset")
             key = part.key if part.key is not None else self._key(dataset)
-            items: Sequence[Chunk | xr.Dataset] = [dataset]
-            spans = [range(1)]
-            if self.chunks:
-                items = chunks = sized_chunks(dataset, self.chunks)
-                spans = [part.span] if part.span else _spans(chunks, split=alone)
-            rows = [to_row(items[index], lossless=self.lossless) for index in spans[0]]
+            chunks = sized_chunks(dataset, self.chunks)
+            spans = [part.span] if part.span else _spans(chunks, split=alone)
+            rows = [self._row(chunks[index]) for index in spans[0]]
         if Source.of(part.source.path) != part.source:
             raise Refused("the file changed during the run")
         rest = [part._replace(key=key, span=span) for span in spans[1:]]
         return Piece(part, key, left_out, rest), rows
+
+    def _row(self, chunk: Chunk) -> NdRecordBatch:
+        # Until it is loaded, the type of a time variable is a guess from its first and last value.
+        chunk.dataset.load()
+        return to_row(chunk, lossless=self.lossless)
 
     def _key(self, dataset: xr.Dataset) -> str:
         if self.key_attribute not in dataset.attrs:
@@ -121,7 +123,9 @@ class Reader:
 
 def _spans(chunks: Sequence[Chunk], split: bool) -> list[range]:
     count = len(chunks)
-    step = max(1, TASK_BYTES // max(1, chunks[0].dataset.nbytes)) if split else count
+    if count == 1 or not split:
+        return [range(count)]
+    step = max(1, TASK_BYTES // max(1, chunks[0].dataset.nbytes))
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 
