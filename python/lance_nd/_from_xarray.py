@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NoReturn
 
 import xarray as xr
@@ -9,9 +10,14 @@ import xarray as xr
 from . import _coordinates
 from ._lance_nd import NdArray, NdRecordBatch
 
+_MOST_VALUES = 2**31 - 1
+
 
 def contents(dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dict[str, None]]:
     """The variables with dask's work done, and the names of the coordinates, both in order."""
+    if math.prod(size or 1 for size in dataset.sizes.values()) > _MOST_VALUES:
+        for name, variable in dataset.variables.items():
+            _check_size(f"variable {name!r}", variable.size)
     # `Variable.chunks` makes a protocol check that costs more than converting a small variable.
     if any(hasattr(variable._data, "dask") for variable in dataset.variables.values()):
         dataset = dataset.compute()
@@ -22,6 +28,15 @@ def contents(dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dict[str, Non
         is_index = isinstance(variable, xr.IndexVariable)
         variables[name] = _with_true_dtype(variable) if is_index else variable
     return variables, dict.fromkeys(map(str, dataset.coords))
+
+
+def _check_size(subject: str, size: int) -> None:
+    """Refuse an array before it is computed or copied."""
+    if size > _MOST_VALUES:
+        raise ValueError(
+            f"{subject} has {size} values, but one row holds at most {_MOST_VALUES}; "
+            "write the dataset with chunks="
+        )
 
 
 def _with_true_dtype(variable: xr.Variable) -> xr.Variable:
@@ -48,6 +63,7 @@ def array_from_xarray(array: object) -> NdArray:
     """`NdArray.from_xarray`."""
     if not isinstance(array, (xr.DataArray, xr.Variable)):
         raise TypeError(f"expected an xarray.DataArray, but got {type(array).__name__}")
+    _check_size("the array", array.size)
     return NdArray.from_numpy(array.values, array.dims, array.attrs)
 
 

@@ -48,7 +48,18 @@ def pack(variable: xr.Variable, attrs: dict[str, Any]) -> tuple[NdArray, Variabl
         values, record["calendar"] = _calendars.pack(values)
     elif kind in "Mm":
         values = _to_microseconds(values, record)
+    elif kind in "iu" and values.itemsize == 8 and _float64_rounds(values):
+        record["rounds"] = True
     return NdArray.from_numpy(values, variable.dims, attrs), record
+
+
+def _float64_rounds(integers: Array) -> bool:
+    signed = integers.dtype.kind == "i"
+    large = integers[(integers > 2**53) | (signed and integers < -(2**53))]
+    floats = large.astype(np.float64)
+    if (floats >= float(np.iinfo(integers.dtype).max)).any():
+        return True
+    return bool((floats.astype(integers.dtype) != large).any())
 
 
 def _to_microseconds(times: Array, record: VariableRecord) -> Array:
@@ -85,4 +96,9 @@ def unpack(array: NdArray, record: VariableRecord) -> Any:
         ticks = values.view(np.int64).ravel()
         exact = np.where(ticks == _NAT, _NAT, ticks * 1000 + _tagged.decode(record["nanoseconds"]))
         return exact.astype(dtype).reshape(array.shape)
+    if dtype.kind in "biuf" and values.dtype != dtype:
+        rounded = "rounds" in record and values.dtype.kind == "f"
+        if rounded or not np.can_cast(dtype, values.dtype):
+            # Another casting mode or `widen` changed the values, which the old dtype would hide.
+            return values
     return values.astype(dtype, copy=dtype.metadata is not None)

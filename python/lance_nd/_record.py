@@ -27,6 +27,7 @@ class VariableRecord(TypedDict, total=False):
     encoding: dict[str, Tagged]
     text: tuple[str, str, int | list[str]]
     pandas: str
+    rounds: bool
     nanoseconds: Tagged
     calendar: Calendar
 

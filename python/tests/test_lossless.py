@@ -103,6 +103,17 @@ def test_numbers_come_back_after_the_table_widens(uri):
     assert {row["v"].dtype for row in rows} == {"double"}
 
 
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(2**60, "i8"), (2**60 + 1, "f8"), (-(2**63), "i8"), (2**63 - 1, "f8"), (2**64 - 1, "f8")],
+)
+def test_values_that_a_widening_rounded_do_not_pass_for_the_original(uri, value, dtype):
+    table = write(uri, holding(np.array([value])))
+    table.widen("v", pa.float64())
+    (row,) = table.scan()
+    assert_same_value(row.to_xarray()["v"].values, np.array([value], dtype), "v")
+
+
 ATTRIBUTES = [
     np.int8(-3),
     2**53 + 1,

@@ -1,6 +1,7 @@
 """The plain conversion between xarray and nd-arrow, alone and through a table."""
 
 import cftime
+import dask.array
 import numpy as np
 import pytest
 import xarray as xr
@@ -103,6 +104,14 @@ def test_data_arrays(grid):
 def test_what_cannot_be_converted(data, message):
     with pytest.raises(TypeError, match=message):
         NdRecordBatch.from_xarray(data)
+
+
+@pytest.mark.parametrize("casting", ["no", "lossless"])
+@pytest.mark.parametrize("zeros", [dask.array.zeros, lambda shape: np.broadcast_to(0.0, shape)])
+def test_a_variable_too_large_for_a_row_is_refused_before_it_is_loaded(uri, casting, zeros):
+    dataset = xr.Dataset({"v": (("y", "x"), zeros((2**20, 2**20)))})
+    with pytest.raises(ValueError, match="'v'.*2147483647.*chunks"):
+        lance_nd.create(uri, casting=casting).write(dataset)
 
 
 def test_a_writer_decodes_bytes_and_leaves_out_empty_arrays(uri):
