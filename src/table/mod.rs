@@ -24,6 +24,7 @@ mod stats;
 mod store;
 #[cfg(test)]
 mod tests;
+pub(crate) mod time_literals;
 mod verify;
 mod versions;
 mod widen;

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
     Signature,
 };
 
-use super::nanoseconds_in;
+use crate::table::time_literals::nanoseconds_in;
 
 const DATE_TRUNC: &str = "date_trunc";
 const DATE_BIN: &str = "date_bin";

@@ -1,4 +1,6 @@
 //! Reads a time literal in the unit of what it is compared with.
+//!
+//! DataFusion reads it in nanoseconds, which end in 1677 and 2262.
 
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{DataType, TimeUnit};
@@ -9,10 +11,8 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, lit};
 
-use super::nanoseconds_in;
-
 #[derive(Debug)]
-pub(super) struct TimeLiterals;
+pub(crate) struct TimeLiterals;
 
 impl FunctionRewrite for TimeLiterals {
     fn name(&self) -> &str {
@@ -66,7 +66,7 @@ fn compares(operator: Operator) -> bool {
 }
 
 /// `TIMESTAMP '...'` in microseconds, where nanoseconds would overflow.
-fn far_timestamp(expr: &Expr) -> Option<Expr> {
+pub(crate) fn far_timestamp(expr: &Expr) -> Option<Expr> {
     let Expr::Cast(cast) = expr else { return None };
     if *cast.field.data_type() != DataType::Timestamp(TimeUnit::Nanosecond, None) {
         return None;
@@ -103,4 +103,14 @@ fn literal(time: DateTime<Utc>, unit: TimeUnit) -> Option<Expr> {
     let whole = time.timestamp().checked_mul(1_000_000_000 / step)?;
     let ticks = ScalarValue::Int64(Some(whole.checked_add(fraction / step)?));
     Some(lit(ticks.cast_to(&DataType::Timestamp(unit, None)).ok()?))
+}
+
+/// The length of one tick.
+pub(crate) fn nanoseconds_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
 }
