@@ -57,6 +57,7 @@ impl Scanner {
             limit: optional("limit", limit)?,
             batch_size: optional("batch_size", batch_size)?,
             batch_size_bytes: optional("batch_size_bytes", batch_size_bytes)?,
+            keys: false,
         };
         let table = table.snapshot();
         let batches = wait(py, async move { table.scan(options).await })?;

@@ -16,7 +16,11 @@ use crate::nd::{self, Casting};
 use crate::{Error, Result};
 
 /// One variable along `x`, with a row for each length. `None` is a dataset that lacks it.
-fn variable(name: &str, values: ArrayRef, lengths: &[Option<usize>]) -> (Field, ArrayRef) {
+pub(super) fn variable(
+    name: &str,
+    values: ArrayRef,
+    lengths: &[Option<usize>],
+) -> (Field, ArrayRef) {
     let field = nd::variable_field(name, values.data_type().clone(), Default::default());
     let DataType::Struct(children) = field.data_type().clone() else {
         unreachable!()
@@ -50,7 +54,7 @@ fn variable(name: &str, values: ArrayRef, lengths: &[Option<usize>]) -> (Field, 
     )
 }
 
-fn batch(columns: Vec<(Field, ArrayRef)>) -> Vec<RecordBatch> {
+pub(super) fn batch(columns: Vec<(Field, ArrayRef)>) -> Vec<RecordBatch> {
     let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
     vec![RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays).unwrap()]
 }

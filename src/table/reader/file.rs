@@ -148,7 +148,7 @@ impl FilePart {
 }
 
 /// Names the file in any failure of `work`. Lance's decoders can panic on damaged bytes.
-async fn guarded<T>(
+pub(super) async fn guarded<T>(
     store: &Store,
     path: &Path,
     work: impl Future<Output = Result<T>>,
@@ -167,7 +167,7 @@ async fn guarded<T>(
     })
 }
 
-async fn footer(
+pub(super) async fn footer(
     store: &Store,
     path: &Path,
     file: &DataFile,

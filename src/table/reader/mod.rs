@@ -3,6 +3,8 @@
 //! This goes to Lance's data files directly. Lance's scanner plans anew for each request, reads
 //! gigabytes ahead, and does not say which file it failed on.
 
+mod bounds;
+mod direct;
 mod file;
 mod io;
 mod split;
@@ -17,6 +19,7 @@ use futures::future::try_join_all;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use lance_table::format::Fragment;
 
+pub(crate) use direct::{Items, ListLeaf};
 use file::FilePart;
 pub(crate) use file::damaged;
 pub(crate) use io::BytesRead;

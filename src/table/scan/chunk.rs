@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::filter;
+use arrow::compute::{filter, take};
 use arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::metrics::Count;
 
@@ -58,6 +58,34 @@ impl Chunk {
         self.ranges.iter().flat_map(Range::clone)
     }
 
+    pub(crate) fn ranges(&self) -> &[Range<u64>] {
+        &self.ranges
+    }
+
+    /// `len` rows of the chunk, from its `offset`th.
+    pub(crate) fn slice(&self, offset: usize, len: usize) -> Self {
+        let (mut skip, mut left) = (offset as u64, len as u64);
+        let ranges = self.ranges.iter().filter_map(|range| {
+            let start = range.end.min(range.start + skip);
+            let end = range.end.min(start + left);
+            (skip, left) = (skip - (start - range.start), left - (end - start));
+            (start < end).then_some(start..end)
+        });
+        Self {
+            fragment: self.fragment,
+            ranges: ranges.collect(),
+            certain: self.certain.slice(offset, len),
+        }
+    }
+
+    /// The chunk's rows of `column`, which has all rows of the fragment.
+    pub(super) fn pick(&self, column: &ArrayRef) -> Result<ArrayRef> {
+        Ok(match self.ranges.as_slice() {
+            [only] => column.slice(only.start as usize, self.len()),
+            _ => take(column, &UInt64Array::from_iter_values(self.rows()), None)?,
+        })
+    }
+
     /// The rows whose bit in `mask` is set.
     pub(crate) fn keep(&self, mask: &BooleanBuffer) -> Result<Self> {
         let (mut ranges, mut offset) = (Vec::new(), 0);
@@ -85,8 +113,10 @@ impl Chunk {
         size: ChunkSize,
         counters: &ScanCounters,
     ) -> Result<Vec<Self>> {
-        if self.is_empty() {
-            return Ok(Vec::new());
+        if self.is_empty() || schema.fields().is_empty() {
+            let offsets = (0..self.len()).step_by(size.rows);
+            let piece = |offset| self.slice(offset, size.rows.min(self.len() - offset));
+            return Ok(offsets.map(piece).collect());
         }
         let reader = table
             .reader(self.fragment, schema.clone(), &counters.bytes)

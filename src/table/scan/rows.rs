@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::{ChunkSize, Compiler, READ_AHEAD, RowRange, ScanCounters, Selection};
 use crate::nd::{self, GLOBAL_ATTRS};
 use crate::table::filter::parse_lance_filter;
-use crate::table::names::{RESTORE, is_hidden};
+use crate::table::names::{KEY, RESTORE, is_hidden};
 use crate::table::predicate::{Meaning, Translator, parse_prune};
 use crate::table::{Table, runtime};
 use crate::{Error, Result};
@@ -37,6 +37,9 @@ pub struct ScanOptions {
     pub batch_size: Option<usize>,
     /// The size that a batch aims to stay under; 32 MiB by default.
     pub batch_size_bytes: Option<usize>,
+    /// Also read the hidden column of the datasets' keys.
+    #[doc(hidden)]
+    pub keys: bool,
 }
 
 impl Table {
@@ -56,7 +59,7 @@ impl Table {
             let message = "batch_size and batch_size_bytes must be above zero";
             return Err(Error::InvalidArgument(message.into()));
         }
-        let output = Arc::new(Schema::new(self.projected(options.project.as_deref())?));
+        let output = Arc::new(Schema::new(self.projected(&options)?));
         let selection = Arc::new(self.selection(&options)?);
         let (table, counters) = (Arc::new(self.clone()), ScanCounters::default());
         let ranges = self.fragments().iter().enumerate();
@@ -92,7 +95,8 @@ impl Table {
         Ok(batches.boxed())
     }
 
-    fn projected(&self, project: Option<&[String]>) -> Result<Vec<FieldRef>> {
+    fn projected(&self, options: &ScanOptions) -> Result<Vec<FieldRef>> {
+        let project = options.project.as_deref();
         let schema = self.schema();
         let is_variable = |field: &&FieldRef| nd::is_variable(field) && !is_hidden(field.name());
         let variables = || schema.fields().iter().filter(is_variable);
@@ -113,8 +117,11 @@ impl Table {
         if project.is_none() {
             fields.extend(variables().cloned());
         }
-        let always = [GLOBAL_ATTRS, RESTORE].map(|name| schema.fields().find(name));
-        fields.extend(always.into_iter().flatten().map(|(_, field)| field.clone()));
+        let extras = [GLOBAL_ATTRS, RESTORE]
+            .into_iter()
+            .chain(options.keys.then_some(KEY));
+        let extras = extras.filter_map(|name| schema.fields().find(name));
+        fields.extend(extras.map(|(_, field)| field.clone()));
         Ok(fields)
     }
 

@@ -79,8 +79,7 @@ impl Selection {
             runtime::run(async move {
                 let mut rows = selection.search(&table, window, &counters).await?;
                 if let Some(limit) = limit {
-                    rows =
-                        rows.keep(&BooleanBuffer::collect_bool(rows.len(), |row| row < limit))?;
+                    rows = rows.slice(0, rows.len().min(limit));
                 }
                 let mut chunks = Vec::new();
                 for chunk in selection

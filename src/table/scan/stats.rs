@@ -6,10 +6,12 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::logical_expr::Expr;
+use futures::future::try_join_all;
 
 use super::{Chunk, Compiler, Condition, ScanCounters};
 use crate::nd::any::BoundsVerdict;
 use crate::table::Table;
+use crate::table::fit::batch_of;
 use crate::table::names::stats_column;
 use crate::table::predicate::StatsFilter;
 use crate::{Error, Result};
@@ -59,7 +61,14 @@ impl StatsStage {
             let batch = chunk.read(table, &condition.schema, counters).await?;
             exact.insert(expr, condition.evaluate(&batch)?);
         }
-        let bounds = chunk.read(table, &self.bounds, counters).await?;
+        let columns = self.bounds.fields().iter().map(|field| async {
+            chunk.pick(&table.bounds(chunk.fragment, field, &counters.bytes).await?)
+        });
+        let bounds = batch_of(
+            self.bounds.clone(),
+            try_join_all(columns).await?,
+            chunk.len(),
+        )?;
         evaluate(&self.filter, &bounds, &exact)
     }
 }
