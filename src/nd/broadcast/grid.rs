@@ -6,6 +6,8 @@ use arrow::array::{Array, AsArray, ListArray, StringArray};
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::UInt32Type;
 
+use super::Run;
+use crate::nd::item_range;
 use crate::{Error, Result};
 
 /// The dimension names of a variable.
@@ -61,7 +63,7 @@ impl Shapes {
     }
 
     pub(crate) fn sizes(&self, row: usize) -> &[u32] {
-        &self.sizes[self.axes(row)]
+        &self.sizes[item_range(&self.lists, row)]
     }
 
     pub(crate) fn name(&self, row: usize, axis: usize) -> &str {
@@ -94,11 +96,26 @@ impl Shapes {
     /// Where the axes of `row` lie among the axes of all rows.
     pub(super) fn axes(&self, row: usize) -> Range<usize> {
         let offsets = self.lists.value_offsets();
-        offsets[row] as usize..offsets[row + 1] as usize
+        (offsets[row] - offsets[0]) as usize..(offsets[row + 1] - offsets[0]) as usize
     }
 
     pub(super) fn axis_count(&self) -> usize {
-        self.sizes.len()
+        let offsets = self.lists.value_offsets();
+        (offsets[self.lists.len()] - offsets[0]) as usize
+    }
+
+    fn slice(&self, offset: usize, len: usize) -> Self {
+        let names = match &self.names {
+            Names::Fixed(names) => Names::Fixed(names.clone()),
+            Names::Stored(offsets, names) => {
+                Names::Stored(offsets.slice(offset, len), names.clone())
+            }
+        };
+        Self {
+            lists: self.lists.slice(offset, len),
+            sizes: self.sizes.clone(),
+            names,
+        }
     }
 }
 
@@ -125,6 +142,22 @@ impl Grid {
 
     pub(crate) fn shapes(&self) -> &Shapes {
         &self.shapes
+    }
+
+    /// The grid of `len` datasets, from the `offset`th.
+    pub(crate) fn slice(&self, offset: usize, len: usize) -> Self {
+        Self {
+            shapes: self.shapes.slice(offset, len),
+            cells: self.cells[offset..offset + len].to_vec(),
+        }
+    }
+
+    /// All cells of `datasets`, each of which must have some.
+    pub(crate) fn runs(&self, datasets: &[usize]) -> Vec<Run> {
+        datasets
+            .iter()
+            .map(|&dataset| Run::new(dataset, 0, self.cells(dataset)))
+            .collect()
     }
 
     /// The number of datasets.

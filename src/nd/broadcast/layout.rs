@@ -23,6 +23,8 @@ enum Kind {
     Same,
     /// The element follows from a stride per axis of the grid.
     Strided,
+    /// As `Same`, but only the elements of some runs are there.
+    Cropped,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,12 +34,20 @@ struct Placement {
     elements: usize,
 }
 
+const ABSENT: Placement = Placement {
+    kind: Kind::Absent,
+    first: 0,
+    elements: 0,
+};
+
 /// Where each cell of a grid finds its element among the flat values of a variable.
 #[derive(Debug)]
 pub(crate) struct Layout {
     placements: Vec<Placement>,
     /// One per axis of the grid; zero where the variable does not vary.
     strides: Vec<usize>,
+    /// The runs whose elements are there, where cropped, and the first element of each.
+    kept: Vec<(Run, usize)>,
 }
 
 /// Consecutive cells of one dataset whose elements are evenly spaced.
@@ -51,14 +61,10 @@ struct Block {
 
 impl Layout {
     fn absent(grid: &Grid) -> Self {
-        let placement = Placement {
-            kind: Kind::Absent,
-            first: 0,
-            elements: 0,
-        };
         Self {
-            placements: vec![placement; grid.datasets()],
+            placements: vec![ABSENT; grid.datasets()],
             strides: vec![0; grid.shapes().axis_count()],
+            kept: Vec::new(),
         }
     }
 
@@ -162,6 +168,36 @@ impl Layout {
         (layout, total)
     }
 
+    /// Whether the variable has the anchor's shape wherever it is present.
+    pub(crate) fn follows_grid(&self) -> bool {
+        let mut kinds = self.placements.iter().map(|placement| placement.kind);
+        kinds.all(|kind| matches!(kind, Kind::Same | Kind::Absent))
+    }
+
+    /// For a layout that follows the grid: that of just the elements of `runs`, one after another.
+    /// It serves only cells of those runs.
+    pub(crate) fn cropped(&self, runs: &[Run]) -> Self {
+        let mut placements = vec![ABSENT; self.placements.len()];
+        let (mut kept, mut total) = (Vec::with_capacity(runs.len()), 0);
+        for &run in runs
+            .iter()
+            .filter(|run| self.placements[run.dataset()].kind != Kind::Absent)
+        {
+            let placement = &mut placements[run.dataset()];
+            if placement.kind == Kind::Absent {
+                (placement.kind, placement.first) = (Kind::Cropped, total);
+            }
+            placement.elements += run.len();
+            kept.push((run, total));
+            total += run.len();
+        }
+        Self {
+            placements,
+            strides: self.strides.clone(),
+            kept,
+        }
+    }
+
     /// Records a dataset whose strides are set.
     fn place(&mut self, grid: &Grid, dataset: usize, first: usize, elements: usize) {
         let in_order = || {
@@ -217,11 +253,14 @@ impl Layout {
                 Kind::Absent => (None, 0),
                 Kind::Constant => (Some(first), 0),
                 Kind::Same => (Some(first + run.start()), 1),
-                Kind::Strided => {
+                Kind::Strided | Kind::Cropped => {
                     let (mut cell, end) = (run.start(), run.start() + run.len());
                     while cell < end {
                         if block.dataset != run.dataset() || !block.cells.contains(&cell) {
-                            block = self.block(grid, run.dataset(), cell);
+                            block = match kind {
+                                Kind::Cropped => self.kept_block(run.dataset(), cell),
+                                _ => self.block(grid, run.dataset(), cell),
+                            };
                         }
                         let (step, len) = (block.step, block.cells.end.min(end) - cell);
                         let start = Some(block.first + (cell - block.cells.start) * step);
@@ -236,6 +275,24 @@ impl Layout {
             };
             let len = run.len();
             each(run, Segment { start, step, len });
+        }
+    }
+
+    fn kept_block(&self, dataset: usize, cell: usize) -> Block {
+        let after = self
+            .kept
+            .partition_point(|(run, _)| (run.dataset(), run.start()) <= (dataset, cell));
+        let (run, first) = self.kept[after - 1];
+        let cells = run.start()..run.start() + run.len();
+        assert!(
+            run.dataset() == dataset && cells.contains(&cell),
+            "a cell was cropped away"
+        );
+        Block {
+            dataset,
+            cells,
+            first,
+            step: 1,
         }
     }
 

@@ -122,18 +122,16 @@ impl ElementMask<'_> {
     }
 }
 
-/// A cursor over the cells of some datasets that pass some masks.
+/// A cursor over those of some cells that pass some masks.
 pub(crate) struct Slabs {
     untested: VecDeque<Run>,
     passed: VecDeque<Run>,
 }
 
 impl Slabs {
-    /// Starts at the first cell of `datasets`, each of which must have cells.
-    pub(crate) fn new(grid: &Grid, datasets: &[usize]) -> Self {
-        let whole = |&dataset| Run::new(dataset, 0, grid.cells(dataset));
+    pub(crate) fn new(runs: Vec<Run>) -> Self {
         Self {
-            untested: datasets.iter().map(whole).collect(),
+            untested: runs.into(),
             passed: VecDeque::new(),
         }
     }

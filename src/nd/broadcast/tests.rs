@@ -44,7 +44,7 @@ fn variables_broadcast_by_name_in_slabs_of_any_size() {
     for (dims, expected) in cases {
         let (layout, values) = place(&grid, dims).unwrap();
         for max_cells in [1, 5, 12] {
-            let (mut slabs, mut found) = (Slabs::new(&grid, &[0]), Vec::<i32>::new());
+            let (mut slabs, mut found) = (Slabs::new(grid.runs(&[0])), Vec::<i32>::new());
             while let Some(runs) = slabs.next(&grid, &[], max_cells) {
                 assert!(cell_count(&runs) <= max_cells);
                 let column = gather(&values, &layout.segments(&grid, &runs)).unwrap();
@@ -72,7 +72,9 @@ fn a_mask_on_a_coordinate_selects_cells() {
         passes: &BooleanBuffer::from(vec![false, true]),
         absent_passes: false,
     };
-    let runs = Slabs::new(&grid, &[0]).next(&grid, &[mask], 100).unwrap();
+    let runs = Slabs::new(grid.runs(&[0]))
+        .next(&grid, &[mask], 100)
+        .unwrap();
     assert_eq!(runs, [Run::new(0, 3, 3), Run::new(0, 9, 3)]);
 }
 
@@ -90,4 +92,15 @@ fn a_variable_of_the_anchors_shape_is_not_copied() {
             .values()
             .ptr_eq(values.values())
     );
+}
+
+#[test]
+fn a_cropped_layout_finds_cells_among_the_kept_elements() {
+    let grid = Grid::new(shapes(ANCHOR)).unwrap();
+    let (layout, _) = place(&grid, ANCHOR).unwrap();
+    assert!(layout.follows_grid() && !place(&grid, &[("y", 2)]).unwrap().0.follows_grid());
+    let cropped = layout.cropped(&[Run::new(0, 1, 2), Run::new(0, 6, 4)]);
+    let segments = cropped.segments(&grid, &[Run::new(0, 2, 1), Run::new(0, 7, 2)]);
+    let column = gather(&Int32Array::from(vec![1, 2, 6, 7, 8, 9]), &segments).unwrap();
+    assert_eq!(column.as_primitive::<Int32Type>().values(), &[2, 7, 8]);
 }

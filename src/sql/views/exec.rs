@@ -37,7 +37,7 @@ use crate::{Error, Result};
 
 /// The values that a scan reads at once: enough to make a read cheap, and still in the CPU's cache
 /// when they are used.
-const CHUNK_BYTES: usize = 8 << 20;
+pub(super) const CHUNK_BYTES: usize = 8 << 20;
 
 /// Divides the fragments that are `wanted` among the session's partitions.
 ///

@@ -104,7 +104,7 @@ impl State {
     }
 
     fn update(&mut self, reader: &PointsReader, loaded: &Loaded) -> Result<()> {
-        let mut slabs = Slabs::new(&loaded.grid, &loaded.datasets);
+        let mut slabs = Slabs::new(loaded.runs.clone());
         let mut shared = self.groups.shared_keys(reader, loaded);
         while let Some(runs) = reader.next_cells(loaded, &mut slabs, SLAB_CELLS)? {
             let stretches = self.groups.assign(reader, loaded, shared.as_mut(), &runs)?;

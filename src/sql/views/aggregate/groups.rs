@@ -81,12 +81,8 @@ impl Groups {
     pub(super) fn shared_keys(&self, reader: &PointsReader, loaded: &Loaded) -> Option<SharedKeys> {
         let inputs = self.keys.inputs(reader);
         let layouts: Vec<_> = inputs.iter().map(|column| loaded.layout(*column)).collect();
-        let (layout, combinations) = Layout::spanning(&loaded.grid, &loaded.datasets, &layouts);
-        let cells: usize = loaded
-            .datasets
-            .iter()
-            .map(|dataset| loaded.grid.cells(*dataset))
-            .sum();
+        let (layout, combinations) = Layout::spanning(&loaded.grid, &loaded.datasets(), &layouts);
+        let cells = cell_count(&loaded.runs);
         (2 * combinations <= cells).then(|| SharedKeys {
             layout,
             groups: vec![UNSEEN; combinations],

@@ -5,7 +5,7 @@ use arrow::buffer::BooleanBuffer;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 
-use super::load::Elements;
+use super::loaded::Elements;
 use crate::nd::any::ValueSet;
 use crate::nd::broadcast::Segment;
 use crate::sql::views::exec::batch;

@@ -1,22 +1,19 @@
 //! Streams the cells of one partition.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt, future};
+use futures::{StreamExt, TryStreamExt};
 
 use super::Loaded;
 use super::cell_filter::is_coarse;
 use crate::nd::broadcast::{Run, Slabs, cell_count, select};
 use crate::sql::views::exec::{PartitionRun, batch};
-use crate::table::runtime;
-use crate::table::scan::{Anchor, READ_AHEAD, ViewColumn};
+use crate::table::scan::{Anchor, ViewColumn};
 use crate::{Error, Result};
-
-/// The most datasets in one vectorized pass.
-const CHUNK_ROWS: usize = 1 << 14;
 
 /// The plan for reading one partition of a points scan.
 pub(in crate::sql::views) struct PointsReader {
@@ -24,8 +21,8 @@ pub(in crate::sql::views) struct PointsReader {
     pub(super) anchor: Anchor,
     /// Every column to read, in the order of reading.
     pub(super) columns: Vec<ViewColumn>,
-    /// Where each stage ends in `columns`: coarse conditions, other conditions, the rest.
-    pub(super) stage_ends: [usize; 3],
+    /// The columns of each stage: of coarse conditions, of other conditions, and the rest.
+    pub(super) stages: [Range<usize>; 3],
     /// The column of each condition on elements.
     pub(super) tested: Vec<usize>,
     /// The columns of the condition on cells.
@@ -51,7 +48,11 @@ impl PointsReader {
         );
         let outputs = add(&mut columns, run.scan.columns.iter());
         Ok(Arc::new(Self {
-            stage_ends: [coarse_end, tested_end, columns.len()],
+            stages: [
+                0..coarse_end,
+                coarse_end..tested_end,
+                tested_end..columns.len(),
+            ],
             run,
             anchor,
             columns,
@@ -59,33 +60,6 @@ impl PointsReader {
             cell_inputs,
             outputs,
         }))
-    }
-
-    /// The datasets that may have a matching cell, in order.
-    pub(in crate::sql::views) fn chunks(self: &Arc<Self>) -> BoxStream<'static, Result<Loaded>> {
-        let mut leaves: Vec<FieldRef> = Vec::new();
-        // Elements come first, as they are what makes a variable large.
-        let stored = self.columns.iter().filter_map(ViewColumn::stored_field);
-        let (large, small): (Vec<_>, Vec<_>) =
-            stored.partition(|field| crate::nd::is_variable(field));
-        for field in large.into_iter().chain(small).chain([self.anchor_dims()]) {
-            if !leaves.iter().any(|known| known.name() == field.name()) {
-                leaves.push(field);
-            }
-        }
-        // Without a filter, a limit is likely to be met by as many datasets.
-        let scan = &self.run.scan;
-        let rows = scan.limit.filter(|_| scan.filters.is_empty());
-        let rows = rows.map_or(CHUNK_ROWS, |rows| rows.clamp(64, CHUNK_ROWS));
-        let ahead = if scan.limit.is_some() { 1 } else { READ_AHEAD };
-
-        let reader = self.clone();
-        let chunks = self.run.candidates(Schema::new(leaves).into(), rows, None);
-        let loads = chunks.map_ok(move |chunk| {
-            let reader = reader.clone();
-            runtime::run(async move { reader.load(chunk).await })
-        });
-        loads.try_buffered(ahead).try_filter_map(future::ok).boxed()
     }
 
     /// The next matching cells of `loaded`: at most `max_cells`, and at least one.
@@ -153,7 +127,7 @@ pub(in crate::sql::views) fn read(
     let reader = PointsReader::new(run)?;
     let batches = reader.chunks().map_ok(move |loaded| {
         let (reader, schema) = (reader.clone(), schema.clone());
-        let mut slabs = Slabs::new(&loaded.grid, &loaded.datasets);
+        let mut slabs = Slabs::new(loaded.runs.clone());
         stream::iter(std::iter::from_fn(move || {
             let runs = reader
                 .next_cells(&loaded, &mut slabs, max_cells)

@@ -1,0 +1,245 @@
+//! Reads one column of some datasets, and places it on the anchor.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema};
+use futures::try_join;
+
+use super::PointsReader;
+use super::loaded::{Elements, Placed};
+use crate::nd::broadcast::{DimNames, Grid, Layout, Run, Shapes};
+use crate::nd::{self, DIM_NAMES, DIM_SIZES, VALUES};
+use crate::table::names::KEY;
+use crate::table::reader::{Items, ListLeaf};
+use crate::table::scan::{Chunk, Misfit, Source, ViewColumn, narrow};
+use crate::{Error, Result};
+
+/// Some datasets of a grid, and their stored rows.
+pub(super) struct Rows<'a> {
+    pub grid: &'a Grid,
+    pub datasets: Vec<usize>,
+    pub chunk: Chunk,
+}
+
+/// A variable of the anchor's shape, of which any cells can be read without the rest.
+pub(super) struct Croppable {
+    leaf: ListLeaf,
+    layout: Layout,
+    /// By dataset of the grid.
+    items: Vec<Option<Items>>,
+}
+
+impl PointsReader {
+    /// The anchor's cells in `chunk`.
+    pub(super) async fn grid(&self, chunk: &Chunk) -> Result<Grid> {
+        Grid::new(
+            self.shapes(chunk, &self.anchor.variable, &self.anchor.dims)
+                .await?,
+        )
+    }
+
+    pub(super) async fn place(&self, column: &ViewColumn, rows: &Rows<'_>) -> Result<Placed> {
+        let Rows {
+            grid,
+            datasets,
+            chunk,
+        } = rows;
+        let per_dataset = |array| {
+            (
+                Elements::PerDataset(array),
+                Layout::per_dataset(grid, datasets),
+            )
+        };
+        let (elements, layout) = match (&column.source, column.stored_field()) {
+            (Source::Elements { dims, .. }, _) => {
+                let (name, data_type) = (column.field.name(), column.field.data_type());
+                let (values, shapes) = try_join!(
+                    self.list(chunk, name, VALUES, data_type),
+                    self.shapes(chunk, name, dims)
+                )?;
+                let layout = self
+                    .layout(name, rows, &shapes, values.value_offsets())
+                    .await?;
+                (Elements::Values(values.values().clone()), layout)
+            }
+            (Source::Index(dim), _) => {
+                let (layout, len) = Layout::along(grid, datasets, dim);
+                (Elements::Counting(len), layout)
+            }
+            (Source::Attribute { .. }, Some(field)) => {
+                let variable = self.read(chunk, field).await?;
+                per_dataset(variable.as_struct().column(0).as_struct().column(0).clone())
+            }
+            (_, Some(field)) => per_dataset(self.read(chunk, field).await?),
+            (_, None) => per_dataset(Arc::new(Int64Array::from_iter_values(self.numbers(chunk)))),
+        };
+        self.placed(elements, layout)
+    }
+
+    /// `None` if the variable can only be read whole.
+    pub(super) async fn croppable(
+        &self,
+        column: &ViewColumn,
+        rows: &Rows<'_>,
+    ) -> Result<Option<Croppable>> {
+        let (name, chunk) = (column.field.name(), &rows.chunk);
+        let (Source::Elements { dims, .. }, Some(leaf)) =
+            (&column.source, self.leaf(chunk, name, VALUES).await?)
+        else {
+            return Ok(None);
+        };
+        let (located, shapes) =
+            try_join!(leaf.locate(chunk.ranges()), self.shapes(chunk, name, dims))?;
+        let (mut offsets, mut items) = (vec![0], vec![None; rows.grid.datasets()]);
+        for (row, located) in located.into_iter().enumerate() {
+            let Ok(end) = i32::try_from(offsets[row] as usize + located.len()) else {
+                return Ok(None);
+            };
+            offsets.push(end);
+            items[rows.datasets[row]] = Some(located).filter(|_| shapes.is_present(row));
+        }
+        let layout = self.layout(name, rows, &shapes, &offsets).await?;
+        Ok(layout.follows_grid().then_some(Croppable {
+            leaf,
+            layout,
+            items,
+        }))
+    }
+
+    /// Reads just the cells of `runs`.
+    pub(super) async fn place_cropped(&self, variable: &Croppable, runs: &[Run]) -> Result<Placed> {
+        let fitting = runs
+            .iter()
+            .filter(|run| !variable.layout.elements(run.dataset()).is_empty());
+        let parts = fitting.filter_map(|run| {
+            Some(
+                variable.items[run.dataset()]
+                    .as_ref()?
+                    .part(run.start(), run.len()),
+            )
+        });
+        let values = variable.leaf.read_items(&parts.collect::<Vec<_>>()).await?;
+        self.placed(Elements::Values(values), variable.layout.cropped(runs))
+    }
+
+    fn placed(&self, elements: Elements, layout: Layout) -> Result<Placed> {
+        Ok(Placed {
+            _memory: self.run.reserve(elements.bytes())?,
+            elements,
+            layout,
+        })
+    }
+
+    async fn layout(
+        &self,
+        name: &str,
+        rows: &Rows<'_>,
+        shapes: &Shapes,
+        offsets: &[i32],
+    ) -> Result<Layout> {
+        let mut misfit = None;
+        let layout = Layout::of_variable(rows.grid, &rows.datasets, shapes, offsets, |row| {
+            misfit.get_or_insert(row);
+        });
+        let layout = layout.map_err(|error| error.about(format_args!("variable '{name}'")))?;
+        let Some(row) = misfit.filter(|_| self.anchor.misfit == Misfit::Error) else {
+            return Ok(layout);
+        };
+        Err(Error::Query(format!(
+            "in {}, '{name}' has the dimensions {}, which do not fit the anchor '{}' {}; \
+             give the option {{'misfit': 'null'}} to read it as NULL there",
+            self.describe(&rows.chunk.slice(row, 1)).await?,
+            shapes.describe(row),
+            self.anchor.variable,
+            rows.grid.shapes().describe(rows.datasets[row]),
+        )))
+    }
+
+    async fn shapes(
+        &self,
+        chunk: &Chunk,
+        variable: &str,
+        dims: &Option<Vec<String>>,
+    ) -> Result<Shapes> {
+        let names = match dims {
+            Some(dims) => DimNames::Fixed(dims.clone()),
+            None => DimNames::Stored(
+                self.list_by_lance(chunk, variable, DIM_NAMES, &DataType::Null)
+                    .await?,
+            ),
+        };
+        let sizes = self
+            .list(chunk, variable, DIM_SIZES, &DataType::Null)
+            .await?;
+        Shapes::new(sizes, names)
+            .map_err(|error| error.about(format_args!("variable '{variable}'")))
+    }
+
+    async fn leaf(&self, chunk: &Chunk, variable: &str, child: &str) -> Result<Option<ListLeaf>> {
+        let (table, bytes) = (&self.run.scan.table, &self.run.counters.bytes);
+        table
+            .list_leaf(chunk.fragment, variable, child, bytes)
+            .await
+    }
+
+    /// A list child of a variable whose values are of `value_type`; null where it is absent.
+    async fn list(
+        &self,
+        chunk: &Chunk,
+        variable: &str,
+        child: &str,
+        value_type: &DataType,
+    ) -> Result<ListArray> {
+        match self.leaf(chunk, variable, child).await? {
+            Some(leaf) => leaf.read_rows(chunk.ranges()).await,
+            None => self.list_by_lance(chunk, variable, child, value_type).await,
+        }
+    }
+
+    async fn list_by_lance(
+        &self,
+        chunk: &Chunk,
+        variable: &str,
+        child: &str,
+        value_type: &DataType,
+    ) -> Result<ListArray> {
+        let field = nd::variable_field(variable, value_type.clone(), Fields::empty());
+        let parent = self
+            .read(chunk, narrow(&field.into(), &[vec![variable, child]]))
+            .await?;
+        let (item, offsets, values, nulls) =
+            parent.as_struct().column(0).as_list().clone().into_parts();
+        let nulls = NullBuffer::union(nulls.as_ref(), parent.nulls());
+        Ok(ListArray::try_new(item, offsets, values, nulls)?)
+    }
+
+    async fn read(&self, chunk: &Chunk, field: FieldRef) -> Result<ArrayRef> {
+        let schema = Arc::new(Schema::new([field]));
+        let batch = chunk
+            .read(&self.run.scan.table, &schema, &self.run.counters)
+            .await?;
+        Ok(batch.column(0).clone())
+    }
+
+    /// The `_dataset` of each row.
+    fn numbers<'a>(&self, chunk: &'a Chunk) -> impl Iterator<Item = i64> + use<'a> {
+        let earlier = self.run.scan.table.fragments()[..chunk.fragment].iter();
+        let first: u64 = earlier.map(|info| info.rows).sum();
+        chunk.rows().map(move |row| (first + row) as i64)
+    }
+
+    /// Names the one dataset of `row` for a message.
+    async fn describe(&self, row: &Chunk) -> Result<String> {
+        let table = &self.run.scan.table;
+        let mut text = format!("dataset {}", self.numbers(row).next().unwrap_or_default());
+        if let Some((_, field)) = table.schema().fields().find(KEY) {
+            let keys = self.read(row, field.clone()).await?;
+            if let Some(keys) = keys.as_string_opt::<i32>().filter(|keys| keys.is_valid(0)) {
+                text += &format!(" ('{}')", keys.value(0));
+            }
+        }
+        Ok(format!("{text} of {}", table.location()))
+    }
+}
