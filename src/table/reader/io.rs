@@ -51,11 +51,20 @@ impl FileIo {
         size: u64,
         bytes_read: &BytesRead,
     ) -> std::io::Result<Self> {
+        let on_disk = store.on_disk(path).map(File::open).transpose()?;
+        // The size comes from a cached footer, which would hide that the file was cut off since.
+        if let Some(file) = &on_disk
+            && file.metadata()?.len() != size
+        {
+            return Err(std::io::Error::other(format!(
+                "it should have {size} bytes"
+            )));
+        }
         Ok(Self {
             store: store.clone(),
             path: path.clone(),
             size,
-            on_disk: store.on_disk(path).map(File::open).transpose()?,
+            on_disk,
             bytes_read: bytes_read.clone(),
         })
     }
