@@ -7,6 +7,7 @@ use lance_core::datatypes::{Field as LanceField, Schema as LanceSchema};
 use lance_table::format::{DataFile, Fragment};
 
 use crate::Result;
+use crate::nd::{self, ATTRS};
 use crate::table::layout::{self, leaf_ids};
 use crate::table::write::{Columns, StagedFile};
 use crate::table::{ColumnOptions, Table, dims, stats};
@@ -122,6 +123,10 @@ impl TableSchema {
             map_leaves(field, column.as_deref(), &mut ids);
             if let Some((column, lists)) = column.zip(staged.dims.get(field.name())) {
                 dims::record(column, lists);
+                if let Some(attrs) = column.child_mut(ATTRS) {
+                    // The file is older than the variable's first attribute: see `grow_children`.
+                    attrs.nullable |= nd::attr_fields(field.data_type()).is_empty();
+                }
             }
         }
         staged.data_file(ids)
@@ -155,6 +160,8 @@ fn grow_children(
             old => {
                 let mut new = LanceField::try_from(child.as_ref())?;
                 options.apply(&mut new, false);
+                // Lance reads a child that older files lack as null, and panics if it may not be.
+                new.nullable |= old.is_none();
                 layout::number(&mut new, stored.id, next_id);
                 match old {
                     Some(old) => retired.extend(leaf_ids(&std::mem::replace(old, new))),

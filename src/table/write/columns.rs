@@ -1,6 +1,6 @@
 //! The columns that a table will have, as more data is offered to it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -207,6 +207,20 @@ pub(crate) fn union(batches: &[RecordBatch], columns: &[FieldRef]) -> Fields {
     let mut leaves = Leaves::default();
     for alike in batches.chunk_by(|a, b| a.schema_ref() == b.schema_ref()) {
         leaves.add_fields(alike[0].schema_ref().fields());
+    }
+    // One leaf keeps `attrs` in the file, so that it need not become nullable in the table.
+    let used = leaves.narrow(columns);
+    let bare = used
+        .iter()
+        .filter(|field| nd::attr_fields(field.data_type()).is_empty());
+    let bare: HashSet<_> = bare.map(|field| field.name()).collect();
+    for field in columns
+        .iter()
+        .filter(|field| nd::is_variable(field) && bare.contains(field.name()))
+    {
+        if let Some(first) = nd::attr_fields(field.data_type()).first() {
+            leaves.add(&[field.name(), nd::ATTRS, first.name()]);
+        }
     }
     leaves.narrow(columns)
 }
