@@ -1,0 +1,122 @@
+"""A table and its writers as plain Python values, with NumPy's casting rules."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import xarray as xr
+
+import lance_nd
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    group: int
+    # An attribute that only some rows have, on the dataset and on each variable.
+    note: str | None
+    # Small whole numbers, which every type holds.
+    variables: dict[str, np.ndarray]
+
+    def dataset(self, types=None):
+        note = {self.note: self.name} if self.note else {}
+        variables = {
+            name: (f"along_{name}", values.astype((types or {}).get(name, values.dtype)), note)
+            for name, values in self.variables.items()
+        }
+        return xr.Dataset(variables, attrs={"name": self.name, "grp": self.group, **note})
+
+
+@dataclass(frozen=True)
+class Version:
+    rows: tuple[Row, ...] = ()
+    types: dict[str, np.dtype] = field(default_factory=dict)
+    stats: bool = False
+
+    def without(self, matches):
+        return replace(self, rows=tuple(row for row in self.rows if not matches(row)))
+
+
+class History:
+    def __init__(self):
+        self.versions = {}
+
+    @property
+    def number(self):
+        return max(self.versions, default=0)
+
+    @property
+    def latest(self):
+        return self.versions.get(self.number)
+
+    def commit(self, version):
+        self.versions[self.number + 1] = version
+
+    def delete(self, matches):
+        kept = self.latest.without(matches)
+        deleted = len(self.latest.rows) - len(kept.rows)
+        if deleted:
+            self.commit(kept)
+        return deleted
+
+    def widen(self, types):
+        if self.latest.types | types != self.latest.types:
+            self.commit(replace(self.latest, types=self.latest.types | types))
+
+
+def shared_types(stored, offered, casting, refusal):
+    types = dict(stored)
+    for name, new in offered.items():
+        old = types.setdefault(name, new)
+        if casting in ("promote", "lossless"):
+            types[name] = np.result_type(old, new)
+        elif not np.can_cast(new, old, casting):
+            raise refusal
+    return types
+
+
+class Writer:
+    """What a writer must do. It raises the errors that the real one must raise."""
+
+    def __init__(self, history, mode, casting, stats, replace_group=None, merge_schema=False):
+        if mode == "append" and history.latest is None:
+            raise lance_nd.TableNotFoundError
+        if mode == "create" and history.latest is not None:
+            raise lance_nd.TableExistsError
+        self.history, self.mode, self.casting = history, mode, casting
+        self.replace_group, self.merge_schema = replace_group, merge_schema
+        self.base = history.latest if mode == "append" else Version(stats=stats)
+        self.types, self.rows, self.closed = self.base.types, [], False
+
+    def write(self, row):
+        offered = {name: values.dtype for name, values in row.variables.items()}
+        types = shared_types(self.types, offered, self.casting, lance_nd.SchemaMismatchError)
+        wider = {name: types[name] for name in self.types if types[name] != self.types[name]}
+        early = self.casting == "promote" and self.mode != "overwrite"
+        if wider and early and self.replace_group is None:
+            self.finish()
+            stored = self.history.latest.types
+            self.history.widen(
+                {name: np.result_type(stored[name], wider[name]) for name in wider.keys() & stored}
+            )
+            self.mode, self.base, self.rows = "append", self.history.latest, []
+            self.closed = False
+        self.types = types
+        self.rows.append(row)
+
+    def finish(self):
+        self.closed = True
+        latest = self.history.latest
+        used = {name: self.types[name] for row in self.rows for name in row.variables}
+        if self.mode != "append":
+            if not self.rows:
+                raise lance_nd.LanceNdError
+            if self.mode == "create" and latest is not None:
+                raise lance_nd.TableExistsError
+            return self.history.commit(Version(tuple(self.rows), used, self.base.stats))
+        both_add = used.keys() - self.base.types and latest.types.keys() - self.base.types
+        if (both_add and not self.merge_schema) or (self.rows and latest.stats != self.base.stats):
+            raise lance_nd.CommitConflictError
+        types = shared_types(latest.types, used, self.casting, lance_nd.CommitConflictError)
+        kept = latest.without(lambda row: row.group == self.replace_group)
+        if self.rows or len(kept.rows) < len(latest.rows):
+            self.history.commit(Version((*kept.rows, *self.rows), types, latest.stats))

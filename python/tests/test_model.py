@@ -1,0 +1,286 @@
+"""Random sequences of every operation, from Python and from SQL, against a plain model."""
+
+import itertools
+import shutil
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+import lance_nd
+import table_model
+from casts import assert_same, read
+from effort import effort
+from table_model import History, Row
+
+VARIABLES = st.sampled_from(["a", "b", "c.d"])
+TYPES = st.sampled_from([np.dtype(name) for name in ("int16", "int32", "float32", "float64")])
+SQL_TYPES = {"int16": "SMALLINT", "int32": "INT", "float32": "FLOAT", "float64": "DOUBLE"}
+CASTINGS = st.sampled_from(["no", "safe", "promote", "lossless"])
+GROUPS = st.integers(0, 2)
+VALUES = st.builds(np.array, st.lists(st.integers(-9, 9), max_size=3), TYPES)
+CONTENTS = st.tuples(
+    GROUPS, st.sampled_from([None, "p", "q"]), st.dictionaries(VARIABLES, VALUES, max_size=2)
+)
+ANY = st.integers(0, 1000)
+
+has_table = precondition(lambda self: self.history.latest is not None)
+has_writer = precondition(lambda self: self.writers)
+
+
+def agree(model, real):
+    """Run both. The real one must raise just when the model does, and the same class."""
+    try:
+        expected = model()
+    except lance_nd.LanceNdError as refusal:
+        with pytest.raises(lance_nd.LanceNdError) as raised:
+            real()
+        assert raised.type is type(refusal), raised.value
+        return None
+    return expected, real()
+
+
+class Machine(RuleBasedStateMachine):
+    steps = 0
+
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.uri = str(self.folder / "model.lance")
+        self.history = History()
+        self.writers = []
+        self.names = (f"row{number}" for number in itertools.count())
+        # An object that lags behind the table, as one does in a long-running program.
+        self.held = None
+
+    def teardown(self):
+        try:
+            for _, writer in self.writers:
+                writer.abort()
+            if self.history.latest is not None:
+                self.check_with_other_readers()
+                self.clean_up(in_sql=False)
+                used = lance.dataset(self.uri).get_fragments()
+                assert {file.name for file in Path(self.uri).glob("data/*")} == {
+                    file.path for fragment in used for file in fragment.data_files()
+                }
+        finally:
+            shutil.rmtree(self.folder)
+
+    def table(self):
+        self.held = self.held or lance_nd.open(self.uri)
+        return self.held
+
+    def sql(self, query):
+        return lance_nd.sql(query.replace("URI", f"'{self.uri}'")).to_arrow().to_pylist()
+
+    def open_writer(self, mode, casting, stats=False, fragment_bytes=None, group=None, merge=False):
+        options = {"casting": casting, "target_fragment_bytes": fragment_bytes}
+
+        def real():
+            if mode != "append":
+                return lance_nd.create(self.uri, mode, stats=stats, **options)
+            replace = None if group is None else f"__global_attrs__.grp = {group}"
+            return lance_nd.append(self.uri, replace=replace, merge_schema=merge, **options)
+
+        group = group if mode == "append" else None
+        pair = agree(
+            lambda: table_model.Writer(self.history, mode, casting, stats, group, merge), real
+        )
+        self.writers += [pair] if pair else []
+        return pair is not None
+
+    @precondition(lambda self: len(self.writers) < 3)
+    @rule(
+        mode=st.sampled_from(["append", "append", "append", "create", "overwrite"]),
+        casting=CASTINGS,
+        stats=st.booleans(),
+        fragment_bytes=st.sampled_from([None, 1]),
+        group=st.none() | GROUPS,
+        merge=st.booleans(),
+        contents=st.lists(CONTENTS, max_size=2),
+    )
+    def start(self, contents, **options):
+        if self.open_writer(**options):
+            self.write(len(self.writers) - 1, contents)
+
+    @has_writer
+    @rule(which=ANY, contents=st.lists(CONTENTS, min_size=1, max_size=3))
+    def write(self, which, contents):
+        pair = model, writer = self.writers[which % len(self.writers)]
+        for content in contents:
+            row = Row(next(self.names), *content)
+            agree(lambda row=row: model.write(row), lambda row=row: writer.write(row.dataset()))
+            if model.closed:
+                return self.writers.remove(pair)
+
+    @has_writer
+    @rule(which=ANY, abort=st.sampled_from([False, False, False, True]))
+    def close(self, which, abort):
+        model, writer = self.writers.pop(which % len(self.writers))
+        if abort:
+            writer.abort()
+        else:
+            agree(model.finish, writer.finish)
+
+    @rule(contents=st.lists(CONTENTS, min_size=1, max_size=3), stats=st.booleans())
+    def write_at_once(self, contents, stats):
+        self.open_writer("append" if self.history.latest else "create", "lossless", stats)
+        self.write(-1, contents)
+        self.close(-1, abort=False)
+
+    @has_table
+    @rule(group=GROUPS, name=VARIABLES, value=st.integers(-9, 9), kind=TYPES, casting=CASTINGS)
+    def append_in_sql(self, group, name, value, kind, casting):
+        row = Row(next(self.names), group, None, {name: np.array([value], kind)})
+        values = f"CAST([{value}] AS {SQL_TYPES[kind.name]}[])"
+        query = f"""SELECT nd_array({values}, ['along_{name}'], [1]) AS "{name}",
+            {{'name': '{row.name}', 'grp': {group}}} AS __global_attrs__"""
+        # One statement makes one version, as lossless casting does.
+        model = table_model.Writer(
+            self.history, "append", casting.replace("promote", "lossless"), False
+        )
+        options = f"{{'mode': 'append', 'casting': '{casting}'}}"
+        agree(
+            lambda: (model.write(row), model.finish()),
+            lambda: self.sql(f"SELECT * FROM nd_write(URI, $${query}$$, {options})"),
+        )
+
+    @has_table
+    @rule(group=GROUPS, way=st.sampled_from(["python", "function", "statement"]))
+    def delete_group(self, group, way):
+        condition = f"__global_attrs__.grp = {group}"
+        if way == "python":
+            deleted = self.table().delete(condition)
+        elif way == "function":
+            deleted = self.sql(f"SELECT * FROM nd_delete(URI, '{condition}')")[0]["deleted"]
+        else:
+            create = "CREATE EXTERNAL TABLE t STORED AS LANCE_ND LOCATION URI"
+            deleted = self.sql(f"{create}; DELETE FROM t WHERE {condition}")[0]["count"]
+        assert deleted == self.history.delete(lambda row: row.group == group)
+
+    @has_table
+    @rule(name=VARIABLES, bound=st.integers(0, 9))
+    def delete_by_value(self, name, bound):
+        if name in self.history.latest.types:
+            query = f"""SELECT * FROM nd_delete(URI, '"{name}".values > {bound}')"""
+            expected = self.history.delete(
+                lambda row: any(row.variables.get(name, np.zeros(0)) > bound)
+            )
+            assert self.sql(query)[0]["deleted"] == expected
+
+    @has_table
+    @rule(name=VARIABLES, to=TYPES, in_sql=st.booleans())
+    def widen(self, name, to, in_sql):
+        def model():
+            stored = self.history.latest.types.get(name)
+            if stored is None or not np.can_cast(stored, to):
+                raise lance_nd.LanceNdError
+            self.history.widen({name: to})
+
+        if in_sql:
+            agree(model, lambda: self.sql(f"SELECT * FROM nd_widen(URI, '{name}', '{to.name}')"))
+        else:
+            agree(model, lambda: self.table().widen(name, pa.from_numpy_dtype(to)))
+
+    @has_table
+    @rule(
+        fragment_bytes=st.sampled_from([600, 3000, 6000, 1 << 27]),
+        fraction=st.sampled_from([0.1, 0.5, 1.0]),
+        in_sql=st.booleans(),
+    )
+    def compact(self, fragment_bytes, fraction, in_sql):
+        options = {"target_fragment_bytes": fragment_bytes, "deleted_fraction": fraction}
+        if in_sql:
+            (result,) = self.sql(f"SELECT * FROM nd_compact(URI, {options})")
+        else:
+            result = self.table().compact(**options)
+        for _ in range(2 if result["fragments_removed"] else 0):
+            self.history.commit(self.history.latest)
+
+    @has_table
+    @rule(which=ANY, in_sql=st.booleans())
+    def restore(self, which, in_sql):
+        number = list(self.history.versions)[which % len(self.history.versions)]
+        if in_sql:
+            self.sql(f"SELECT * FROM nd_restore(URI, {number})")
+        else:
+            self.table().restore(number)
+        self.history.commit(self.history.versions[number])
+
+    @precondition(lambda self: len(self.history.versions) > 4)
+    @rule(in_sql=st.booleans())
+    def clean_up(self, in_sql):
+        if in_sql:
+            (result,) = self.sql("SELECT * FROM nd_cleanup(URI, {'older_than': INTERVAL '0 days'})")
+        else:
+            result = self.table().cleanup_old_versions(timedelta(0))
+        assert result["old_versions"] == len(self.history.versions) - 1
+        self.history.versions = {self.history.number: self.history.latest}
+
+    @invariant()
+    def every_version_matches(self):
+        Machine.steps += 1
+        if self.history.latest is None:
+            with pytest.raises(lance_nd.TableNotFoundError):
+                lance_nd.open(self.uri)
+            return
+        table = lance_nd.open(self.uri)
+        assert [number for number, _ in table.versions()] == list(self.history.versions)
+        for number, version in self.history.versions.items():
+            found = table.checkout(number)
+            assert (found.has_stats, set(found.variables())) == (version.stats, set(version.types))
+            assert [contents(row) for row in found.scan()] == [
+                (row.name, {k: (version.types[k], v.tolist()) for k, v in row.variables.items()})
+                for row in version.rows
+            ]
+
+    def check_with_other_readers(self):
+        table, version = lance_nd.open(self.uri), self.history.latest
+        assert table.verify()["datasets"] == len(version.rows)
+        for found, row in zip(read(table), version.rows, strict=True):
+            # Datasets that were written losslessly come back in their own types.
+            assert_same(found, row.dataset({name: found[name].dtype for name in found}))
+        other = lance.dataset(self.uri)
+        other.validate()
+        for stored, row in zip(other.to_table().to_pylist(), version.rows, strict=True):
+            assert stored["__global_attrs__"]["name"] == row.name
+            for name in version.types.keys() & {"a", "b"}:
+                expected = row.variables[name].tolist() if name in row.variables else None
+                assert (stored[name] and stored[name]["values"]) == expected
+
+
+def contents(row):
+    arrays = {name: row[name].to_numpy() for name in row.keys()}  # noqa: SIM118
+    return row.attrs["name"], {name: (a.dtype, a.tolist()) for name, a in arrays.items()}
+
+
+@pytest.mark.timeout(7200)
+def test_the_table_follows_the_model():
+    run_state_machine_as_test(
+        Machine,
+        settings=settings(
+            max_examples=effort(12, 450),
+            stateful_step_count=30,
+            derandomize=True,
+            database=None,
+            # Shrinking takes minutes here, and the failing steps are printed anyway.
+            phases=[Phase.generate],
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    print(f"{Machine.steps} steps")
