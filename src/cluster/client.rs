@@ -1,6 +1,7 @@
 //! Sends the queries of a session to a scheduler.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use ballista::prelude::SessionContextExt;
@@ -10,19 +11,21 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::{logical_codec, parse_address};
-use crate::Result;
 use crate::sql::engine::{Engine, Remote, without_leaf_pushdown};
+use crate::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Partitions of a query unless the user sets them. The client's cores say nothing of a cluster's.
 const PARTITIONS: usize = 16;
 
 /// Makes `engine` run its queries on datasets and points on the cluster at `df://host:port`.
-///
-/// Nothing is sent until a query executes.
 pub async fn connect(engine: &mut Engine, address: &str) -> Result<()> {
-    parse_address(address)?;
+    reach(address).await?;
     let mut state = engine.context().state();
     let config = state.config().clone();
     *state.config_mut() = config.with_ballista_logical_extension_codec(logical_codec());
@@ -36,6 +39,23 @@ pub async fn connect(engine: &mut Engine, address: &str) -> Result<()> {
     *engine.context().state_ref().write() = state;
     engine.set_remote(Arc::new(Planner(Arc::clone(remote.query_planner()))));
     Ok(())
+}
+
+/// Ballista would report a wrong address only when a query runs, and in the words of its transport.
+async fn reach(address: &str) -> Result<()> {
+    let (host, port) = parse_address(address)?;
+    let connection = timeout(
+        CONNECT_TIMEOUT,
+        TcpStream::connect(format!("{host}:{port}")),
+    );
+    let cause = match connection.await {
+        Ok(Ok(_)) => return Ok(()),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "no answer".into(),
+    };
+    Err(Error::Query(format!(
+        "cannot reach the scheduler at df://{host}:{port}: {cause}"
+    )))
 }
 
 #[derive(Debug)]

@@ -10,7 +10,7 @@ use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
 use futures::TryStreamExt;
 
-use super::summary::summarize;
+use super::summary::{shorten_types, summarize};
 use crate::sql::engine::{Query, nested_as_text};
 use crate::{Error, Result};
 
@@ -48,7 +48,10 @@ async fn print_table(
     while let Some(batch) = batches.try_next().await? {
         if rows < wanted {
             let head = batch.slice(0, batch.num_rows().min(wanted - rows));
-            shown.push(map_columns(&head, summarize)?);
+            shown.push(match query.is_description() {
+                true => map_columns(&head, shorten_types)?,
+                false => map_columns(&head, summarize)?,
+            });
         }
         rows += batch.num_rows();
     }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray};
+use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::datatypes::DataType;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use crate::Result;
@@ -31,4 +32,24 @@ pub(super) fn summarize(array: &ArrayRef) -> Result<ArrayRef> {
     };
     let rows = (0..array.len()).map(|row| column.is_present(row).then(|| summary(row)).transpose());
     Ok(Arc::new(rows.collect::<Result<StringArray>>()?))
+}
+
+/// In the result of `DESCRIBE`, `nd Float32, attrs: units` for the struct of a variable.
+pub(super) fn shorten_types(array: &ArrayRef) -> Result<ArrayRef> {
+    let Some(texts) = array.as_string_opt::<i32>() else {
+        return Ok(Arc::clone(array));
+    };
+    let short = |text: &str| {
+        let data_type: DataType = text.parse().ok()?;
+        let (values, attrs) = (nd::value_type(&data_type)?, nd::attr_fields(&data_type));
+        let keys: Vec<_> = attrs.iter().map(|attr| attr.name().as_str()).collect();
+        Some(match keys.is_empty() {
+            true => format!("nd {values}"),
+            false => format!("nd {values}, attrs: {}", keys.join(", ")),
+        })
+    };
+    let texts = texts
+        .iter()
+        .map(|text| text.map(|text| short(text).unwrap_or(text.into())));
+    Ok(Arc::new(texts.collect::<StringArray>()))
 }

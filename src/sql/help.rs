@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::{DocSection, Documentation};
 
-/// What the shell's `\h` and `SHOW FUNCTIONS` say about a function.
+/// What the shell's `\h` and `information_schema.routines` say about a function.
 #[derive(Debug)]
 pub(crate) struct Help {
     pub(crate) name: &'static str,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use datafusion::catalog::TableFunction;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::ScalarUDF;
+use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
 use datafusion::prelude::SessionContext;
 
 use super::functions::{CHANGERS, Definition, READERS};
-use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges};
+use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges, RewritePrepared};
 use super::{scalar, times, views};
 
 /// Adds what reads tables: the scalar functions, `nd_datasets`, `nd_points`, `nd_variables`,
@@ -28,6 +29,10 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         .extend(views::function_rewrites());
     let rules = builder.physical_optimizer_rules().get_or_insert_default();
     rules.extend(views::physical_rules());
+    let rewrites = &builder.analyzer().get_or_insert_default().function_rewrites;
+    let prepared = RewritePrepared(ApplyFunctionRewrites::new(rewrites.clone()));
+    let optimizer = builder.optimizer().get_or_insert_default();
+    optimizer.rules.insert(0, Arc::new(prepared));
     builder.with_table_factory(FORMAT.into(), Arc::new(Factory))
 }
 

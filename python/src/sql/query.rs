@@ -96,7 +96,7 @@ impl PyQuery {
         }
         let query = Arc::clone(&self.query);
         let reader = Reader {
-            schema: query.schema(),
+            query: Arc::clone(&query),
             batches: Some(wait(py, async move { query.stream().await })?),
         };
         ffi::export_stream(py, Box::new(reader))
@@ -112,9 +112,10 @@ impl PyQuery {
 }
 
 struct Reader {
-    schema: SchemaRef,
     /// `None` after the last batch or an error.
     batches: Option<SendableRecordBatchStream>,
+    /// Keeps Arrow tables from being freed on our threads, which would then wait for the GIL.
+    query: Arc<Query>,
 }
 
 impl Iterator for Reader {
@@ -141,6 +142,6 @@ impl Iterator for Reader {
 
 impl RecordBatchReader for Reader {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.schema)
+        self.query.schema()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::{DynamicFileCatalog, TableProvider, UrlTableFactory};
-use datafusion::common::Result;
+use datafusion::common::{Result, plan_err};
 use datafusion::datasource::dynamic_file::DynamicListTableFactory;
 use datafusion::prelude::SessionContext;
 
@@ -26,6 +26,11 @@ impl UrlTableFactory for Paths {
         // The planner also looks up the name of each table function, which is not worth any I/O.
         if !name.contains(['.', '/']) {
             return Ok(None);
+        }
+        if name.trim_end_matches('/').ends_with(".lance") && !name.contains("://") {
+            return plan_err!(
+                "query a lance-nd table as nd_datasets('{name}') or nd_points('{name}')"
+            );
         }
         self.0.try_new(name).await
     }

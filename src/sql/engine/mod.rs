@@ -47,7 +47,11 @@ static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
     let mut config = SessionConfig::new()
         .with_information_schema(true)
         .with_create_default_catalog_and_schema(false);
-    config.options_mut().sql_parser.enable_ident_normalization = false;
+    let options = config.options_mut();
+    options.sql_parser.enable_ident_normalization = false;
+    // pyarrow and pandas can do little with string views.
+    options.sql_parser.map_string_types_to_utf8view = false;
+    options.execution.parquet.schema_force_view_types = false;
     // All sessions share this environment, and a cached listing would hide new files from them.
     let environment = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
     let builder = SessionStateBuilder::new_with_default_features()

@@ -76,6 +76,8 @@ impl Literal {
                 self.items(&list.value(0))?;
                 self.0.push(Token::RBracket);
             }
+            // SQL has no empty struct.
+            ScalarValue::Struct(fields) if fields.num_columns() == 0 => self.keywords("NULL"),
             ScalarValue::Struct(fields) => {
                 self.0.push(Token::LBrace);
                 for (index, (name, child)) in

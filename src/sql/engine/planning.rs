@@ -7,6 +7,8 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{self, DdlStatement, LogicalPlan};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
@@ -38,6 +40,11 @@ pub(super) async fn plan(engine: &Engine, statement: Statement) -> Result<Query>
         return Err(Error::InvalidArgument(
             "a change acts once, so it cannot be part of a view or a prepared statement".into(),
         ));
+    }
+    if let LogicalPlan::Ddl(DdlStatement::CreateView(_)) = plan {
+        // DataFusion checks the types of a view without the rewrites that make them right.
+        let rewrites = ApplyFunctionRewrites::new(state.analyzer().function_rewrites().to_vec());
+        plan = rewrites.analyze(plan, state.config_options())?;
     }
     if let LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) = plan {
         (state, plan) = engine

@@ -58,6 +58,12 @@ impl Query {
         matches!(self.logical, Explain(_) | Analyze(_) | DescribeTable(_))
     }
 
+    /// Whether this is a `DESCRIBE`.
+    #[cfg(feature = "shell")]
+    pub(crate) fn is_description(&self) -> bool {
+        matches!(self.logical, LogicalPlan::DescribeTable(_))
+    }
+
     async fn take_plan(&self) -> Result<Arc<dyn ExecutionPlan>> {
         let unused = (self.physical.lock().unwrap_or_else(PoisonError::into_inner)).take();
         match unused {

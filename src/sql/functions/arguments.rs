@@ -70,9 +70,9 @@ impl Arguments {
     /// Ends the positional arguments.
     pub(super) fn options(mut self) -> Result<Options> {
         let values = match self.values.pop_front() {
-            None => BTreeMap::new(),
+            None | Some(ScalarValue::Null) if self.values.is_empty() => BTreeMap::new(),
             Some(ScalarValue::Struct(options)) if self.values.is_empty() => entries(&options)?,
-            Some(_) => {
+            _ => {
                 return Err(self.misuse("too many arguments; options go last, as {'name': value}"));
             }
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::common::{DataFusionError, Result, ScalarValue, plan_err};
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, ExpressionPlacement, ReturnFieldArgs, ScalarFunctionArgs,
     ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -80,7 +80,7 @@ impl ScalarUDFImpl for Function {
             return plan_err!("{syntax} does not take {} arguments", types.len());
         }
         match (self.definition.returns)(types) {
-            Err(datafusion::error::DataFusionError::Plan(cause)) => plan_err!("{syntax}: {cause}"),
+            Err(DataFusionError::Plan(cause)) => plan_err!("{syntax}: {cause}"),
             result => result,
         }
     }

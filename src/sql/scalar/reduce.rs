@@ -1,6 +1,8 @@
 //! Kernels that reduce the elements of each row. NaN and null elements do not count.
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, AsArray, ListArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type, Int64Type, UInt64Type,
@@ -58,9 +60,8 @@ pub(super) fn bounds(variable: &dyn Array) -> Result<(ArrayRef, ArrayRef)> {
 /// Stats widen a zero bound to -0.0, which DataFusion would then hold to be less than 0.
 fn positive_zeros(bounds: ArrayRef) -> ArrayRef {
     fn add_zero<T: ArrowPrimitiveType>(bounds: &dyn Array) -> ArrayRef {
-        use arrow::array::ArrowNativeTypeOp;
         let bounds = bounds.as_primitive::<T>();
-        std::sync::Arc::new(bounds.unary::<_, T>(|bound| bound.add_wrapping(T::Native::ZERO)))
+        Arc::new(bounds.unary::<_, T>(|bound| bound.add_wrapping(T::Native::ZERO)))
     }
     match bounds.data_type() {
         DataType::Float16 => add_zero::<Float16Type>(&bounds),

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, not_impl_err, plan_err};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
@@ -103,7 +104,7 @@ fn refuse_cast_values(plan: &LogicalPlan) -> Result<()> {
                  use INSERT … VALUES or nd_write"
             )
         }
-        _ => Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue),
+        _ => Ok(TreeNodeRecursion::Continue),
     })?;
     Ok(())
 }

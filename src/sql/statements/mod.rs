@@ -8,6 +8,7 @@
 mod create;
 pub(crate) mod delete;
 mod insert;
+mod prepare;
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,13 +22,14 @@ use datafusion::config::ConfigOptions;
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{
-    DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableType, WriteOp, col,
+    DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableType, WriteOp, col, lit,
 };
-use datafusion::optimizer::{AnalyzerRule, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::AnalyzerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::future::BoxFuture;
 
 pub(crate) use create::{FORMAT, Factory};
+pub(crate) use prepare::{NoPreparedChanges, RewritePrepared};
 
 use super::deferred::DeferredTable;
 use super::engine::planning_state;
@@ -62,29 +64,6 @@ impl AnalyzerRule for Changes {
     }
 }
 
-/// `PREPARE` optimizes a statement before any analyzer has seen it. This rule refuses those.
-#[derive(Debug)]
-pub(crate) struct NoPreparedChanges;
-
-impl OptimizerRule for NoPreparedChanges {
-    fn name(&self) -> &str {
-        "lance_nd_no_prepared_changes"
-    }
-
-    fn rewrite(
-        &self,
-        plan: LogicalPlan,
-        _config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        if let LogicalPlan::Dml(statement) = &plan
-            && target(statement)?.is_some()
-        {
-            return not_impl_err!("a change of a lance-nd table cannot be prepared");
-        }
-        Ok(Transformed::no(plan))
-    }
-}
-
 /// The table that a statement changes, if it is ours.
 fn target(statement: &DmlStatement) -> Result<Option<Table>> {
     let name = &statement.table_name;
@@ -109,7 +88,7 @@ fn replace(statement: &DmlStatement, table: Table) -> Result<LogicalPlan> {
     let action = match &statement.op {
         WriteOp::Insert(op) => insert::action(&statement.input, *op, table)?,
         WriteOp::Delete => delete::action(&statement.input, table)?,
-        WriteOp::Truncate => delete::action_where(datafusion::logical_expr::lit(true), table),
+        WriteOp::Truncate => delete::action_where(lit(true), table),
         other => {
             return not_impl_err!(
                 "{other} of a lance-nd table; insert the new datasets and delete the old ones"
