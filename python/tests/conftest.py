@@ -17,6 +17,9 @@ from object_stores import (  # noqa: F401
 os.environ["LANCE_ND_ALLOW_DEBUG"] = "1"
 isolate_from_clouds()
 
+# It imports lance_nd, so it is loaded after the lines above.
+pytest_plugins = ["sql_samples"]
+
 
 @pytest.fixture(scope="session")
 def corpus() -> Path:

@@ -5,9 +5,9 @@ import sys
 
 import datafusion
 import pytest
-from sql_samples import PORTABLE_ANSWERS, argo, casts, on_table, write_casts  # noqa: F401
 
 import lance_nd
+from sql_samples import PORTABLE_ANSWERS, on_table, write_casts
 
 
 @pytest.fixture

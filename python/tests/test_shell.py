@@ -10,7 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from sql_samples import ANSWERS, argo, casts, on_table, write_casts  # noqa: F401
+
+from sql_samples import ANSWERS, on_table, write_casts
 
 SHELL = [sys.executable, "-m", "lance_nd", "sql"]
 

@@ -11,9 +11,9 @@ import polars
 import pyarrow as pa
 import pytest
 import xarray as xr
-from sql_samples import ANSWERS, argo, cast, casts, on_table, value, write_casts  # noqa: F401
 
 import lance_nd
+from sql_samples import ANSWERS, cast, on_table, value, write_casts
 
 
 @pytest.mark.parametrize("query", ANSWERS)

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import xarray as xr
-from nd_arrow_array import NdRecordBatch, encode_batches
 
 import lance_nd
 from casts import append, cast, create, data_files, names, noise, read
 from lance_nd import LanceNdError, SchemaMismatchError
+from nd_arrow_array import NdRecordBatch, encode_batches
 
 
 def arrow(*datasets):

@@ -1,0 +1,140 @@
+"""The command `lance-nd`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from click.testing import CliRunner
+
+import lance_nd
+from casts import append, assert_same, cast, create, names, save
+from lance_nd._cli import main
+
+
+def run(*arguments, code=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def ingest(*arguments, **options):
+    return run("ingest", "--workers=1", *arguments, **options)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in "ab":
+        save(cast(name), tmp_path / "files" / f"R{name}.nc")
+    return tmp_path / "files"
+
+
+def test_ingest_counts_and_fails_on_a_bad_file(folder, uri):
+    assert ingest(folder, uri) == "2 added, 0 replaced, 0 unchanged, 0 deleted, 0 failed\n"
+    (folder / "Rb.nc").unlink()
+    (folder / "bad\x1b.nc").write_text("not NetCDF")
+    output = ingest(folder, uri, "--delete-missing", "--force", code=1)
+    assert f"failed: {folder}/bad\\x1b.nc: " in output
+    assert output.endswith("0 added, 1 replaced, 0 unchanged, 1 deleted, 1 failed\n")
+
+
+@pytest.mark.parametrize(
+    ("option", "key"),
+    [
+        ("--key-pattern=^.(.*)", "a.nc"),
+        ("--key-pattern=[a-z]", "a"),
+        (r"--key-pattern=\w+/R.", "files/Ra"),
+        ("--key-attribute=name", "a"),
+    ],
+)
+def test_keys_from_a_pattern_or_an_attribute(folder, uri, option, key):
+    ingest(folder, uri, option)
+    assert_same(lance_nd.open(uri).get(key), cast("a"))
+
+
+def test_open_options_chunks_and_groups(folder, uri):
+    save(cast("inner"), folder / "Ra.nc", group="inner", mode="a")
+    output = ingest(folder, uri, "--open", 'drop_variables=["level"]', "--chunk", "level=3")
+    assert f"left out: {folder}/Ra.nc: group /inner" in output
+    table = lance_nd.open(uri)
+    assert (table.variables(), names(table)) == (["temp"], ["a", "a", "b", "b"])
+    ingest(folder / "Ra.nc", uri, "--group=inner", "--force")
+    assert names(lance_nd.open(uri)) == ["b", "b", "inner"]
+
+
+def test_a_forgotten_table_argument_is_caught(folder):
+    assert "last argument" in ingest(*folder.iterdir(), code=2)
+
+
+@pytest.mark.parametrize(
+    "option", ["--key-pattern=(", "--chunk=time", "--chunk=time=x", "--storage=secret"]
+)
+def test_bad_options_are_usage_errors(folder, uri, option):
+    output = ingest(folder, uri, option, code=2)
+    assert option.split("=")[0] in output
+    assert "secret" not in output
+
+
+@pytest.mark.parametrize("command", ["info", "compact", "cleanup", "versions", "verify"])
+def test_a_missing_table_is_one_line_without_a_traceback(uri, command):
+    [line] = run(command, uri, code=1).splitlines()
+    assert uri in line
+
+
+def test_looking_and_maintenance(uri):
+    create(uri, cast("a"))
+    append(uri, cast("b"))
+    assert run("info", uri) == f"{lance_nd.open(uri)!r}\n"
+    assert "version 1, 1 dataset," in run("info", uri, "--version=1")
+    rows = [line.split() for line in run("versions", uri).splitlines()[1:]]
+    assert [(row[0], *row[2:]) for row in rows] == [("1", "create", "1"), ("2", "append", "2")]
+    assert run("compact", uri) == "fragments: 2 removed, 1 added; version 4\n"
+    assert run("cleanup", uri).startswith("versions: 0 removed")
+    assert run("cleanup", uri, "--older-than=0s").startswith("versions: 3 removed")
+    assert "14d" in run("cleanup", uri, "--older-than=7", code=2)
+    assert run("verify", uri) == "ok; files: 1, datasets: 2\n"
+
+    [file] = Path(uri, "data").iterdir()
+    file.write_bytes(file.read_bytes()[:-1])
+    assert file.name in run("verify", uri, code=1)
+
+
+def test_export_writes_each_dataset_once(folder, uri, tmp_path):
+    ingest(folder, uri, "--chunk=level=3")
+    append(uri, cast("by hand"))
+    out = tmp_path / "out"
+    assert run("export", uri, out) == "3 exported\n"
+    for file, name in zip(sorted(out.iterdir()), ["by hand", "a", "b"], strict=True):
+        assert_same(xr.load_dataset(file), cast(name))
+    assert "--overwrite" in run("export", uri, out, code=1)
+    assert (
+        run("export", uri, out, "--overwrite", "--filter=array_has(temp.values, 3.0)")
+        == "3 exported\n"
+    )
+    assert_same(xr.load_dataset(out / "Ra.nc"), cast("a"))
+
+
+def test_export_of_one_dataset_to_a_file(folder, uri, tmp_path):
+    ingest(folder, uri, "--key-attribute=name")
+    out = tmp_path / "one.nc"
+    assert "more than one" in run("export", uri, out, code=1)
+    assert "'z'" in run("export", uri, out, "--key=z", code=1)
+    run("export", uri, out, "--key=b")
+    assert_same(xr.load_dataset(out), cast("b"))
+
+
+def test_keys_cannot_lead_out_of_the_folder_or_onto_each_other(tmp_path, uri):
+    for number, key in enumerate(["../../up", "/x/UP.nc", "..", "a\\up"]):
+        save(cast(key), tmp_path / "in" / f"{number}.nc")
+    ingest(tmp_path / "in", uri, "--key-attribute=name")
+    run("export", uri, tmp_path / "a" / "b" / "out")
+    written = {file.name: file.parent.name for file in (tmp_path / "a").rglob("*.nc")}
+    assert written == dict.fromkeys(["up.nc", "UP-2.nc", "dataset.nc", "up-3.nc"], "out")
+
+
+def test_sql_gets_its_arguments(uri):
+    create(uri, [cast("a"), cast("b")])
+    query = f"SELECT count(*) AS n FROM nd_datasets('{uri}')"
+    command = [sys.executable, "-m", "lance_nd", "sql", "--format", "csv", "-c", query]
+    assert subprocess.check_output(command, text=True).split()[:2] == ["n", "2"]
