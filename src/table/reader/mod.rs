@@ -87,11 +87,6 @@ impl FragmentReader {
         })))
     }
 
-    /// The schema of the batches.
-    pub fn schema(&self) -> &SchemaRef {
-        &self.0.schema
-    }
-
     /// One batch of the rows in `ranges`, which are sorted. Leaves that the files lack are null.
     pub async fn read(&self, ranges: &[Range<u64>]) -> Result<RecordBatch> {
         read_files(&self.0.files, &self.0.schema, ranges).await
