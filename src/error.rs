@@ -75,7 +75,8 @@ impl Error {
     }
 
     /// The error for a caught panic.
-    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+    #[doc(hidden)]
+    pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
         let message = payload
             .downcast_ref::<String>()
             .map(String::as_str)

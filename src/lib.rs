@@ -1,7 +1,7 @@
 //! xarray datasets, one per row, in a versioned Lance table that DataFusion can query.
 //!
 //! Each layer is usable without those above it: [`nd`] is the Arrow encoding of a dataset,
-//! and [`table`] stores it.
+//! [`table`] stores it, and [`sql`] queries it.
 
 #![warn(missing_docs)]
 

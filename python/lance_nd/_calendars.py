@@ -15,7 +15,7 @@ from . import _tagged
 
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
-_NAT = np.iinfo(np.int64).min
+NAT = np.iinfo(np.int64).min
 _JULIAN_DAY_OF_1970 = 2_440_588
 # Within the range of int64 microseconds, and of the dates that SQL can print.
 _LAST_YEAR = 250_000
@@ -59,7 +59,7 @@ class _Dates(NamedTuple):
         return start, (months + 1).astype("M8[us]").view(np.int64) - start
 
     def placed(self, ticks: Ticks, shape: tuple[int, ...]) -> NDArray[np.datetime64]:
-        result = np.full(shape, _NAT)
+        result = np.full(shape, NAT)
         result.reshape(-1)[self.positions] = ticks
         return result.view("M8[us]")
 

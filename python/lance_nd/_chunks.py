@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
@@ -128,8 +127,6 @@ def sized_chunks(dataset: xr.Dataset, sizes: Mapping[str, int]) -> Sequence[Chun
     """
     cuts = {}
     for dim, size in sizes.items():
-        if operator.index(size) < 1:
-            raise ValueError(f"the chunk size of {dim!r} must be at least 1, but is {size}")
         total = dataset.sizes.get(dim, 0)
         if total > size:
             cuts[dim] = [min(size, total - start) for start in range(0, total, size)]

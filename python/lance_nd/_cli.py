@@ -29,7 +29,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (LanceNdError, OSError, ValueError) as error:
+        except (LanceNdError, OSError, OverflowError, ValueError) as error:
             lines = map(_summary.printable, str(error).splitlines())
             raise click.ClickException("\n".join(lines)) from error
 
@@ -114,13 +114,13 @@ def ingest_command(
     **options: Any,
 ) -> None:
     """Create or update TABLE from files, folders and glob patterns."""
-    if Path(table).is_file():
-        raise click.UsageError(f"the last argument is the table, but {table} is a file")
+    if is_other_data(Path(table)):
+        raise click.UsageError(f"the last argument is the table, but {table} holds other data")
     if key_pattern is not None and options["key_attribute"] is not None:
         raise click.UsageError("give --key-pattern or --key-attribute, not both")
     if not all(length.isdecimal() for length in chunks.values()):
         raise click.BadParameter("expected DIM=LENGTH, such as time=24", param_hint="--chunk")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("ignore", "groups or variables were left out")
         report = ingest(
             files,
@@ -131,6 +131,8 @@ def ingest_command(
             storage_options=storage,
             **{name: value for name, value in options.items() if value is not None},
         )
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        click.echo(_summary.printable(f"warning: {message}"), err=True)
     for path, names in report.left_out.items():
         click.echo(_summary.printable(f"left out: {path}: {', '.join(names)}"), err=True)
     for path, reason in report.failed.items():
@@ -140,6 +142,14 @@ def ingest_command(
         f"{report.deleted} deleted, {len(report.failed)} failed"
     )
     sys.exit(1 if report.failed else 0)
+
+
+def is_other_data(path: Path) -> bool:
+    """Whether `path` is neither a table, nor empty, nor what a killed first run leaves."""
+    if not path.is_dir():
+        return path.exists()
+    names = {entry.name for entry in path.iterdir()}
+    return "_versions" not in names and not names <= {"data"}
 
 
 def key_function(pattern: str) -> Callable[[Path], str]:
@@ -194,7 +204,11 @@ def export(
     if keys and filter is not None:
         raise click.UsageError("give --key or --filter, not both")
     datasets = _export.datasets(open_at(table, storage, version), keys, filter)
-    click.echo(f"{_export.export(datasets, output, overwrite)} exported")
+    written, failures = _export.export(datasets, output, overwrite)
+    for failure in failures:
+        click.echo(_summary.printable(f"failed: {failure}"), err=True)
+    click.echo(f"{written} exported")
+    sys.exit(1 if failures else 0)
 
 
 @main.command()

@@ -9,8 +9,9 @@ from dask.delayed import delayed
 
 from ._chunks import Chunk
 from ._lance_nd import NativeWriter
-from ._staging import WriterSettings, abort_on_error
+from ._settings import WriterSettings
 from ._to_row import to_row
+from ._undo import abort_on_error
 
 # A task holds its chunks in memory and stages at least one fragment.
 TASK_BYTES = 128 << 20

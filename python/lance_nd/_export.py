@@ -16,6 +16,10 @@ from ._table import Table
 Keyed = tuple[str | None, xr.Dataset]
 
 
+class Unwritten(LanceNdError):
+    """One dataset was not written, which need not stop the others."""
+
+
 def datasets(table: Table, keys: Sequence[str], filter: str | None) -> Iterator[Keyed]:
     """The datasets of the given keys, or else all that match `filter`, each with its key."""
     if keys:
@@ -25,7 +29,7 @@ def datasets(table: Table, keys: Sequence[str], filter: str | None) -> Iterator[
             except KeyError:
                 raise LanceNdError(f"no dataset has the key {wanted!r}") from None
         return
-    scanner = Scanner(table._native, filter=filter)
+    scanner = Scanner(table._native, filter=filter, keys=True)
     ahead = scanner._next_with_key()
     while ahead is not None:
         key, rows = ahead[0], [ahead[1]]
@@ -38,19 +42,28 @@ def datasets(table: Table, keys: Sequence[str], filter: str | None) -> Iterator[
             yield key, reassemble(rows) if filter is None else table.get(key)
 
 
-def export(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> int:
-    """Write one file if `output` ends in `.nc`, or else a folder of files. Return their number."""
-    if output.suffix == ".nc" and not output.is_dir():
+def export(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> tuple[int, list[str]]:
+    """Write one file if `output` has a NetCDF suffix, or else a folder of files.
+
+    Returns:
+        The number of files written, and a message for each dataset that was not.
+    """
+    if output.suffix in (".nc", ".nc4") and not output.is_dir():
         first = next(keyed, None)
         if first is None or next(keyed, None) is not None:
             found = "no dataset matches" if first is None else "more than one dataset matches"
             raise LanceNdError(f"{output} can hold one dataset, but {found}")
         _write(first[1], output, overwrite)
-        return 1
+        return 1, []
     taken: set[str] = set()
+    failures = []
     for number, (key, dataset) in enumerate(keyed):
-        _write(dataset, output / _file_name(key or f"{number:06}", taken), overwrite)
-    return len(taken)
+        name = key or f"{number:06}"
+        try:
+            _write(dataset, output / _file_name(name, taken), overwrite)
+        except Unwritten as error:
+            failures.append(f"{name}: {error}")
+    return len(taken) - len(failures), failures
 
 
 def _file_name(key: str, taken: set[str]) -> str:
@@ -68,12 +81,12 @@ def _file_name(key: str, taken: set[str]) -> str:
 
 def _write(dataset: xr.Dataset, path: Path, overwrite: bool) -> None:
     if os.path.lexists(path) and not overwrite:
-        raise LanceNdError(f"{path} exists; pass --overwrite to replace it")
+        raise Unwritten(f"{path} exists; pass --overwrite to replace it")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export", dir=path.parent) as folder:
         unfinished = Path(folder, path.name)
         try:
             write_netcdf(dataset, unfinished)
-        except (RuntimeError, TypeError, ValueError, AttributeError) as error:
-            raise LanceNdError(f"cannot write {path} as NetCDF: {error}") from error
+        except (RuntimeError, TypeError, ValueError, AttributeError, LookupError) as error:
+            raise Unwritten(f"cannot write {path} as NetCDF: {error}") from error
         unfinished.replace(path)

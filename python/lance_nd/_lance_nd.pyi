@@ -5,7 +5,7 @@ from typing import final
 from ._native_nd import *  # noqa: F403
 from ._native_nd import NdRecordBatch as NdRecordBatch
 from ._native_sql import *  # noqa: F403
-from ._staging import WriterSettings
+from ._settings import WriterSettings
 from ._types import ArrowType
 
 __version__: str
@@ -75,6 +75,7 @@ class Scanner:
         limit: int | None = None,
         batch_size: int | None = None,
         batch_size_bytes: int | None = None,
+        keys: bool = False,
     ) -> Scanner: ...
     def __iter__(self) -> Scanner: ...
     def __next__(self) -> NdRecordBatch: ...
@@ -84,7 +85,10 @@ class Scanner:
 class NativeWriter:
     def __new__(cls, settings: WriterSettings) -> NativeWriter: ...
     def write_rows(
-        self, rows: Sequence[NdRecordBatch], origins: Sequence[tuple[str, str]] | None = None
+        self,
+        rows: Sequence[NdRecordBatch],
+        origins: Sequence[tuple[str, str]] | None = None,
+        shared: bool = False,
     ) -> None: ...
     def write_arrow(self, data: object) -> None: ...
     def remove_keys(self, keys: Sequence[str]) -> None: ...

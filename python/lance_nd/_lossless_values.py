@@ -13,8 +13,6 @@ from ._lance_nd import NdArray
 from ._record import VariableRecord
 from ._values import Array, check_text, filled
 
-_NAT = np.iinfo(np.int64).min
-
 
 def pack(variable: xr.Variable, attrs: dict[str, Any]) -> tuple[NdArray, VariableRecord]:
     """The array to store, with `attrs`, and the part of the record that restores its values."""
@@ -73,8 +71,8 @@ def _to_microseconds(times: Array, record: VariableRecord) -> Array:
         return converted
     ticks = times.astype(np.int64).ravel()
     microseconds, rest = np.divmod(ticks, 1000)
-    missing = ticks == _NAT
-    microseconds[missing], rest[missing] = _NAT, 0
+    missing = ticks == _calendars.NAT
+    microseconds[missing], rest[missing] = _calendars.NAT, 0
     if rest.any():
         record["nanoseconds"] = _tagged.encode(rest.astype("<u2"))
     return microseconds.view(f"{kind}8[us]").reshape(times.shape)
@@ -94,7 +92,11 @@ def unpack(array: NdArray, record: VariableRecord) -> Any:
         return _calendars.unpack(values, record["calendar"])
     if "nanoseconds" in record:
         ticks = values.view(np.int64).ravel()
-        exact = np.where(ticks == _NAT, _NAT, ticks * 1000 + _tagged.decode(record["nanoseconds"]))
+        exact = np.where(
+            ticks == _calendars.NAT,
+            _calendars.NAT,
+            ticks * 1000 + _tagged.decode(record["nanoseconds"]),
+        )
         return exact.astype(dtype).reshape(array.shape)
     if dtype.kind in "biuf" and values.dtype != dtype:
         rounded = "rounds" in record and values.dtype.kind == "f"

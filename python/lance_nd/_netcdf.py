@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Hashable
 from typing import Any
@@ -15,7 +16,10 @@ from xarray.backends import NetCDF4DataStore
 def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike[str]) -> None:
     """Write a NetCDF-4 file that opens as `dataset`, which is not changed."""
     dataset = dataset.compute()
+    _mend_attributes(dataset.attrs)
     for name, variable in dataset.variables.items():
+        _mend_attributes(variable.attrs)
+        _mend_time_units(variable)
         _mend_fill_values(variable)
         if variable.dtype == object and name not in dataset.xindexes:
             _mend_characters(variable)
@@ -51,6 +55,22 @@ class _Store(NetCDF4DataStore):
             and self.cell_dims.issuperset(variable.dims[-1:])
         )
         return encoded[..., 0] if is_flags else encoded
+
+
+def _mend_attributes(attrs: dict[Any, Any]) -> None:
+    """Zarr has kinds of attributes that NetCDF lacks."""
+    for key, value in attrs.items():
+        if isinstance(value, bool | np.bool_):
+            attrs[key] = np.int8(value)
+        elif value is None or isinstance(value, dict):
+            attrs[key] = json.dumps(value, default=str)
+
+
+def _mend_time_units(variable: xr.Variable) -> None:
+    """xarray reads times in months and years but cannot write them, so it gets to pick a unit."""
+    if str(variable.encoding.get("units")).lower().startswith(("month", "common_year")):
+        del variable.encoding["units"]
+        variable.encoding["dtype"] = np.dtype("float64")
 
 
 def _mend_fill_values(variable: xr.Variable) -> None:

@@ -83,15 +83,22 @@ class Table:
             batch_size: The most datasets to read at once; 256 by default.
             batch_size_bytes: About the most bytes to read at once; 32 MiB by default.
         """
+        if isinstance(project, str):
+            raise TypeError(f"project takes a list of names, such as [{project!r}]")
         return Scanner(self._native, project, filter, prune, limit, batch_size, batch_size_bytes)
 
     def get(self, key: PathLike) -> xr.Dataset:
         """The dataset that `ingest` stored under `key`, in one piece even if it was chunked.
 
+        Any path to a file finds it under its default key.
+
         Raises:
             KeyError: No dataset has this key.
         """
-        rows = get_rows(self._native, os.fsdecode(key))
+        name = os.fsdecode(key)
+        rows = get_rows(self._native, name)
+        if not rows and os.path.lexists(name):
+            rows = get_rows(self._native, os.path.realpath(name))
         if not rows:
             raise KeyError(key)
         return reassemble(rows)

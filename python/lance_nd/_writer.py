@@ -10,10 +10,11 @@ import xarray as xr
 
 from ._chunks import Chunk, OnDrop, dask_chunks
 from ._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
-from ._staging import WriterSettings, all_or_nothing
+from ._settings import WriterSettings
 from ._table import Table
 from ._to_row import to_row
 from ._types import ArrowData, Casting, ColumnOptions, Mode, PathLike, StorageOptions
+from ._undo import all_or_nothing
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -85,14 +86,15 @@ class Writer:
                 write_chunks(client, self._native, self._settings, in_order)
 
     def _write_rows(self, items: Iterable[xr.Dataset | Chunk | NdRecordBatch]) -> None:
-        rows, size = [], 0
+        rows, size, shared = [], 0, False
         for item in items:
+            shared = shared or isinstance(item, NdRecordBatch)
             rows.append(to_row(item, lossless=self._settings.lossless))
             size += rows[-1]._nbytes
             if size >= GROUP_BYTES or len(rows) == GROUP_ROWS:
-                self._native.write_rows(rows)
+                self._native.write_rows(rows, shared=shared)
                 rows, size = [], 0
-        self._native.write_rows(rows)
+        self._native.write_rows(rows, shared=shared)
 
     def finish(self) -> Table:
         """Commit all that was written as one version, and close the writer."""

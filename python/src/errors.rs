@@ -86,12 +86,7 @@ pub(crate) fn guard<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
 
 /// The exception for a caught panic.
 pub(crate) fn from_panic(panic: Box<dyn Any + Send>) -> PyErr {
-    let cause = panic
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or_else(|| panic.downcast_ref::<&str>().copied())
-        .unwrap_or("unknown cause");
-    to_py(Error::Internal(cause.to_owned()))
+    to_py(Error::from_panic(panic.as_ref()))
 }
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -37,7 +37,7 @@ impl Scanner {
     #[new]
     #[pyo3(signature = (
         table, project=None, filter=None, prune=None, limit=None, batch_size=None,
-        batch_size_bytes=None
+        batch_size_bytes=None, keys=false
     ))]
     #[expect(clippy::too_many_arguments, reason = "those of Table.scan")]
     fn new(
@@ -49,6 +49,7 @@ impl Scanner {
         limit: Option<i64>,
         batch_size: Option<i64>,
         batch_size_bytes: Option<i64>,
+        keys: bool,
     ) -> PyResult<Self> {
         let options = ScanOptions {
             project,
@@ -57,7 +58,7 @@ impl Scanner {
             limit: optional("limit", limit)?,
             batch_size: optional("batch_size", batch_size)?,
             batch_size_bytes: optional("batch_size_bytes", batch_size_bytes)?,
-            keys: false,
+            keys,
         };
         let table = table.snapshot();
         let batches = wait(py, async move { table.scan(options).await })?;

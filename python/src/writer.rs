@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, make_array};
 use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::scalar::copy_array_data;
 use lance_nd::table::{ColumnOptions, WriteOptions, Writer, names};
 use lance_nd::{Error, Location, Result};
 use pyo3::prelude::*;
@@ -96,16 +97,21 @@ impl PyWriter {
     }
 
     /// Writes rows, with a key and a source record for each if `origins` is given.
-    #[pyo3(signature = (rows, origins=None))]
+    /// Rows that are `shared` may lie in memory that their owner can still change.
+    #[pyo3(signature = (rows, origins=None, shared=false))]
     fn write_rows(
         &self,
         py: Python<'_>,
         rows: Vec<PyNdRecordBatch>,
         origins: Option<Vec<(String, String)>>,
+        shared: bool,
     ) -> PyResult<()> {
-        self.call(py, |mut writer| async move {
+        self.call(py, move |mut writer| async move {
             let mut batches = encode(&rows)?;
             drop(rows);
+            if shared {
+                batches = batches.iter().map(copy).collect::<Result<_>>()?;
+            }
             if let Some(origins) = origins {
                 batches = with_origins(batches, &origins)?;
             }
@@ -118,10 +124,9 @@ impl PyWriter {
         let (_, batches) = read_batches(data)?;
         for batch in batches {
             let batch = batch?;
-            self.call(
-                py,
-                |mut writer| async move { writer.write(vec![batch]).await },
-            )?;
+            self.call(py, |mut writer| async move {
+                writer.write(vec![copy(&batch)?]).await
+            })?;
         }
         Ok(())
     }
@@ -164,6 +169,19 @@ impl PyWriter {
     fn abort(&self, py: Python<'_>) -> PyResult<()> {
         self.call(py, |mut writer| async move { writer.abort().await })
     }
+}
+
+/// The writer holds rows after a call returns, and pyarrow wraps a NumPy array without a copy,
+/// which its owner may then fill anew.
+fn copy(batch: &RecordBatch) -> Result<RecordBatch> {
+    let columns = batch.columns().iter();
+    let columns = columns.map(|column| make_array(copy_array_data(&column.to_data())));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(
+        batch.schema(),
+        columns.collect(),
+        &options,
+    )?)
 }
 
 fn staging_error(error: serde_json::Error) -> Error {

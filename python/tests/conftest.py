@@ -1,6 +1,7 @@
 """Fixtures for all tests, and an environment in which no test can reach a real cloud."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from object_stores import (  # noqa: F401
 
 os.environ["LANCE_ND_ALLOW_DEBUG"] = "1"
 isolate_from_clouds()
+# A job in a shell's background ignores Ctrl-C, and so would the tests' child processes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # It imports lance_nd, so it is loaded after the lines above.
 pytest_plugins = ["sql_samples"]

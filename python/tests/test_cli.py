@@ -65,6 +65,8 @@ def test_open_options_chunks_and_groups(folder, uri):
 
 def test_a_forgotten_table_argument_is_caught(folder):
     assert "last argument" in ingest(*folder.iterdir(), code=2)
+    assert "last argument" in ingest(folder, folder, code=2)
+    assert "a table is a folder" in run("info", folder / "Ra.nc", code=1)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +124,20 @@ def test_export_of_one_dataset_to_a_file(folder, uri, tmp_path):
     assert "'z'" in run("export", uri, out, "--key=z", code=1)
     run("export", uri, out, "--key=b")
     assert_same(xr.load_dataset(out), cast("b"))
+
+
+def test_export_mends_what_it_can_and_goes_on_after_a_failure(tmp_path, uri):
+    months = {"units": "months since 1960-01-01", "calendar": "360_day"}
+    monthly = save(xr.Dataset(coords={"t": ("t", [0.5, 1.5], months)}), tmp_path / "in" / "c.nc")
+    cast("a", **{"a/b": 1}).to_zarr(tmp_path / "in" / "a.zarr", consolidated=False)
+    cast("b", ok=True, run={"n": 1}).to_zarr(tmp_path / "in" / "b.zarr", consolidated=False)
+    ingest(tmp_path / "in", uri)
+    output = run("export", uri, tmp_path / "out", code=1)
+    assert f"failed: {tmp_path}/in/a.zarr: cannot write" in output
+    assert output.endswith("2 exported\n")
+    attrs = xr.load_dataset(tmp_path / "out" / "b.nc").attrs
+    assert attrs == {"name": "b", "ok": 1, "run": '{"n": 1}'}
+    assert_same(xr.load_dataset(tmp_path / "out" / "c.nc"), xr.load_dataset(monthly))
 
 
 def test_keys_cannot_lead_out_of_the_folder_or_onto_each_other(tmp_path, uri):

@@ -128,3 +128,10 @@ def read_after_damage(original, folder, rounds):
 @pytest.mark.parametrize("folder", ["data", "_deletions", "_versions"])
 def test_reading_flipped_bits_never_ends_the_process(table, folder):
     assert in_process(read_after_damage, table.uri, folder, effort(40, 2000)) > 0
+
+
+def test_a_clean_up_names_a_damaged_old_manifest(table):
+    oldest = files(table, "_versions")[-1]
+    oldest.write_bytes(b"")
+    with pytest.raises(lance_nd.LanceNdError, match=oldest.name):
+        table.cleanup_old_versions()

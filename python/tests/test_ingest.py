@@ -370,3 +370,51 @@ def test_the_last_record_of_a_classic_file_must_be_whole(tmp_path, uri, format, 
     assert ingest(file, uri).added == 1
     os.truncate(file, file.stat().st_size - 4)
     assert "truncated" in ingest(file, uri).failed[str(file)]
+
+
+@pytest.mark.parametrize(
+    ("condition", "left"),
+    [
+        ("_key = 'it''''s'", ["it's", "z"]),
+        ("'é' = 'é' AND\n _key = 'it''s' /* or z */", ["it''s", "z"]),
+        (r"_key = 'x\'' OR true --'", ["it''s", "it's", "z"]),
+    ],
+)
+def test_a_condition_on_keys_keeps_its_quotes(tmp_path, uri, condition, left):
+    files = [save(cast(name), tmp_path / f"{name}.nc") for name in ("it's", "it''s", "z")]
+    ingest(files, uri, key=lambda path: path.stem)
+    lance_nd.open(uri).delete(condition)
+    assert stored(uri) == left
+
+
+def test_keys_may_be_paths(folder, tmp_path, uri, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ingest("files/a.nc", uri)
+    ingest("files/b.nc", uri, key=lambda path: path.relative_to(folder))
+    table = lance_nd.open(uri)
+    assert [table.get(key).name for key in ("files/a.nc", "b.nc")] == ["a", "b"]
+
+
+def test_a_file_stored_under_a_second_key_gives_a_warning(folder, uri):
+    ingest(folder / "a.nc", uri, key=lambda path: path.name)
+    with pytest.warns(UserWarning, match=r"1 of the added files .* such as 'a\.nc'"):
+        assert ingest(folder, uri).added == 3
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_each_group_of_a_file_is_a_source_of_its_own(tmp_path, uri):
+    file = save(cast("a"), tmp_path / "f.nc", group="a")
+    save(cast("b"), file, group="b", mode="a")
+    reports = [ingest(file, uri, group=group, key_attribute="name") for group in "aba"]
+    assert reports == [IngestReport(added=1), IngestReport(added=1), IngestReport(unchanged=1)]
+    assert stored(uri) == ["a", "b"]
+
+
+def test_a_chunk_dimension_that_no_file_has_gives_a_warning(folder, uri):
+    with pytest.warns(UserWarning, match=r"dimensions \['levle'\]"):
+        ingest(folder, uri, chunks={"levle": 2, "level": 2})
+
+
+def test_a_pattern_does_not_lead_into_a_zarr_store(folder, uri):
+    cast("zarr").to_zarr(folder / "store.zarr", consolidated=False)
+    assert ingest(f"{folder}/**", uri) == IngestReport(added=4)

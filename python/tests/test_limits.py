@@ -40,7 +40,14 @@ def wide(count):
     return pa.record_batch([column[0]] * count, schema=pa.schema(fields))
 
 
+def two_sizes():
+    short, long = one_array([1.0] * 2, ["x"], [2]), one_array([1.0] * 3, ["x"], [3], "w")
+    return short.append_column(long.schema[0], long[0])
+
+
 BAD_DATA = {
+    "size 2 in variable 'v', but size 3 in 'w'": two_sizes,
+    "NUL character": lambda: cast("b", **{"a\0": 1}),
     "do not match the 1 values": lambda: one_array([1.0], ["x"], [2**32 - 1]),
     # In 64 bits, this product wraps round to the number of values.
     "do not match the 0 values": lambda: one_array([], list("abcd"), [2**16] * 4),
@@ -91,6 +98,9 @@ def test_input_at_the_limits_works(uri):
     assert len(list(table.scan(filter=chain))) == 1
     chain = " OR ".join(f"v.values = {n}" for n in range(2, 490))
     assert list(table.scan(prune=chain)) == []
+    assert len(list(table.scan(filter="(" * 40 + "true" + ")" * 40))) == 1
+    members = ", ".join(str(-n) for n in range(60_000))
+    assert list(table.scan(prune=f"v.values IN ({members})")) == []
 
 
 def test_an_in_list_of_ten_thousand_keys(uri, tmp_path):
@@ -108,7 +118,7 @@ def test_an_in_list_of_ten_thousand_keys(uri, tmp_path):
 OPERANDS = """temp temp.values flag.values when.values temp.attrs.units temp.dim_sizes temp.attrs
     __global_attrs__ __global_attrs__.name `__stats__:temp`.max _key missing temp.values[1] NULL
     true 0 -0.0 1.5 1e999 -9223372036854775808 18446744073709551616 '' '1' 'é' '2026-13-45'
-    '9999-12-31' [] [1,NULL] x'ff' $1 ? * DATE'2026-01-01' INTERVAL'1'DAY TIMESTAMP'1-1-1'"""
+    '9999-12-31' [] [1,NULL] x'ff' N'a' $1 ? * DATE'2026-01-01' INTERVAL'1'DAY TIMESTAMP'1-1-1'"""
 FORMS = """{} = {}; {} < {}; {} >= {}; {} != {}; {} AND {}; {} OR {}; NOT {}; ({}); -{}; {} / {};
     {} % {}; {} * {}; {} || {}; {} BETWEEN {} AND {}; {} NOT BETWEEN {} AND {}; {} IN ({}, {});
     {} IS NULL; {} IS TRUE; {} LIKE {}; CAST({} AS TINYINT); {}::timestamp; {}[{}]; {}.{}; {} {};

@@ -107,3 +107,21 @@ def test_another_format_version_is_refused(uri):
     write_foreign(uri, {"lance_nd:format": "2"})
     with pytest.raises(lance_nd.InvalidTableError, match="format"):
         lance_nd.open(uri)
+
+
+def test_a_compaction_by_pylance_of_a_late_first_attribute(uri):
+    late = cast("b")
+    early = cast("a").assign(temp=late.temp.drop_attrs())
+    create(uri, early)
+    append(uri, late)
+    lance.dataset(uri).optimize.compact_files()
+    table = lance_nd.open(uri)
+    for found, expected in zip(read(table), [early, late], strict=True):
+        xr.testing.assert_identical(found, expected)
+    assert table.verify() == {"files": 1, "datasets": 2}
+
+
+def test_create_does_not_take_the_place_of_a_plain_lance_table(uri):
+    write_foreign(uri, {})
+    with pytest.raises(lance_nd.TableExistsError, match="another place.*plain Lance"):
+        lance_nd.create(uri)

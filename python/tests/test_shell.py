@@ -108,7 +108,7 @@ def test_tables_on_s3(s3):
     create = f"CREATE EXTERNAL TABLE t STORED AS LANCE_ND LOCATION '{s3.uri}' OPTIONS ({options})"
     count = ["--format", "csv", "-c", "SELECT count(*) AS n FROM t"]
     assert run("-c", create, *count).split() == ["n", "4"]
-    flags = [f"--storage-option={key}={text}" for key, text in s3.options.items()]
+    flags = [f"--storage={key}={text}" for key, text in s3.options.items()]
     assert run(f"t={s3.uri}", *flags, *count).split() == ["n", "4"]
 
 
@@ -163,3 +163,8 @@ def test_an_interactive_session(tmp_path):
     assert "nd_sum" in history
     assert "hunter" not in history
     assert sorted(os.listdir(tmp_path)) == ["data.lance", "home"]
+
+
+@pytest.mark.parametrize(("kind", "output"), [("csv", "a,b"), ("json", "[]"), ("nd-json", "")])
+def test_a_result_without_rows_is_still_a_valid_file(kind, output):
+    assert run("--format", kind, "-c", "SELECT 1 AS a, 2 AS b WHERE false").strip() == output

@@ -283,3 +283,45 @@ def test_storage_options_reach_the_store_and_nothing_else(s3):
     ):
         shown = lance_nd.sql(query, params=given, storage_options=s3.options).to_arrow()
         assert s3.options["aws_secret_access_key"] not in str(shown.to_pylist())
+
+
+def test_negative_and_empty_parameters(casts):
+    assert value("SELECT -$a - $b", params={"a": -2, "b": -0.5}) == 2.5
+    delete = "DELETE FROM t WHERE __global_attrs__.station {} $none"
+    counts = [
+        value(delete.format(test), tables={"t": casts}, params={"none": []})
+        for test in ("IN", "NOT IN")
+    ]
+    assert counts == [0, 4]
+
+
+@pytest.mark.parametrize("rest", ["TABLESAMPLE (0 PERCENT)", "PARTITION (p0)", "('a')", "WHER"])
+def test_a_delete_whose_end_would_be_ignored_is_refused(casts, rest):
+    with pytest.raises(lance_nd.LanceNdError, match="only WHERE may follow"):
+        lance_nd.sql(f"DELETE FROM t {rest}", {"t": casts})
+    assert lance_nd.open(casts.uri).count_rows() == 4
+
+
+def test_a_delete_from_a_memory_table_keeps_its_condition():
+    script = "CREATE TABLE m AS VALUES (1), (2); DELETE FROM m {}; SELECT sum(column1) FROM m"
+    assert value(script.format("WHERE column1 = 1")) == 2
+    for rest in ("WHERE false", "WHERE column1 IN (SELECT 1)", "LIMIT 1"):
+        with pytest.raises(lance_nd.LanceNdError, match="every row"):
+            lance_nd.sql(script.format(rest))
+
+
+@pytest.mark.parametrize(
+    ("condition", "advice"), [("TEMP.values > TEMP.values", "nd_points"), ("TEMP > 1", ".values")]
+)
+def test_a_comparison_that_has_no_meaning_says_what_to_write(casts, condition, advice):
+    with pytest.raises(lance_nd.LanceNdError, match=advice):
+        lance_nd.sql(f"SELECT 1 FROM t WHERE {condition}", {"t": casts})
+
+
+def test_dates_and_zoned_times_reach_xarray_in_utc():
+    (row,) = lance_nd.sql("""
+        SELECT nd_array(DATE '2020-01-02', [], []) AS day,
+               nd_array(TIMESTAMP '2020-01-02 03:00:00' AT TIME ZONE '+02:00', [], []) AS moment
+    """).datasets()
+    times = [variable.values for variable in row.to_xarray().values()]
+    assert times == [np.datetime64("2020-01-02"), np.datetime64("2020-01-02T01")]

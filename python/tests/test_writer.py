@@ -383,3 +383,36 @@ def test_a_bad_replace_condition_is_refused_at_once(uri, condition):
     create(uri, cast("a"))
     with pytest.raises(LanceNdError):
         lance_nd.append(uri, replace=condition)
+
+
+def test_a_replace_without_datasets_removes_nothing(uri):
+    create(uri, cast("a"))
+    with lance_nd.append(uri, replace="true") as writer, pytest.raises(LanceNdError):
+        writer.write(cast("b", dtype="int8"))
+    assert (writer.table.version, names(writer.table)) == (1, ["a"])
+
+
+@pytest.mark.parametrize("target", [1 << 20, None])
+def test_a_long_refused_write_leaves_no_types_behind(uri, target):
+    exact = cast("a", dtype="int64", offset=2**53 + 1)
+    text = cast("bad").assign(temp=("level", list("abcd")))
+    options = {"casting": "promote", "target_fragment_bytes": target}
+    with lance_nd.create(uri, "overwrite", **options) as writer:
+        writer.write(exact)
+        with pytest.raises(lance_nd.SchemaMismatchError):
+            writer.write([cast("b", levels=5000, run=1)] * 256 + [text])
+        writer.write(cast("c", dtype="int64", run="first"))
+    first, second = (row.to_xarray() for row in writer.table.scan())
+    assert first.temp.values.tolist() == exact.temp.values.tolist()
+    assert (second.run, second.temp.dtype) == ("first", "int64")
+
+
+@pytest.mark.parametrize("as_arrow", [False, True])
+def test_memory_under_arrow_input_may_be_reused(uri, as_arrow):
+    values = np.zeros(1000)
+    with lance_nd.create(uri) as writer:
+        for number in range(3):
+            values[:] = number
+            row = lance_nd.NdRecordBatch({"v": lance_nd.NdArray(pa.array(values), {"x": 1000})})
+            writer.write(row.to_arrow() if as_arrow else row)
+    assert [row["v"].to_numpy().max() for row in writer.table.scan()] == [0, 1, 2]

@@ -25,4 +25,4 @@ pub use layout::{
 #[doc(hidden)]
 pub use layout::{attr_fields, value_type};
 pub(crate) use layout::{check_extension, list_of};
-pub use validate::{MAX_RANK, validate_column};
+pub(crate) use validate::{MAX_RANK, validate_column, validate_sizes};

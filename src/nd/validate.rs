@@ -1,19 +1,19 @@
 //! Checks that Arrow data from outside follows the encoding.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use arrow::array::{Array, AsArray, ListArray};
+use arrow::array::{Array, AsArray, ListArray, RecordBatch};
 use arrow::datatypes::{Field, Fields};
 
-use super::{Column, GLOBAL_ATTRS, check_extension, item_range};
+use super::{Column, GLOBAL_ATTRS, check_extension, is_variable, item_range};
 use crate::{Error, Result};
 
 /// The most dimensions that a variable can have, as in NumPy.
-pub const MAX_RANK: usize = 64;
+pub(crate) const MAX_RANK: usize = 64;
 
 /// Checks a variable or the global attributes: the layout, and in each row the dimensions
 /// against the values.
-pub fn validate_column(field: &Field, array: &dyn Array) -> Result<()> {
+pub(crate) fn validate_column(field: &Field, array: &dyn Array) -> Result<()> {
     check_extension(field)?;
     let name = field.name();
     let checked = match array.as_struct_opt() {
@@ -22,6 +22,32 @@ pub fn validate_column(field: &Field, array: &dyn Array) -> Result<()> {
         _ => check_variable(array),
     };
     checked.map_err(|error| error.about(format_args!("column '{name}'")))
+}
+
+/// Checks that in each row a dimension has one size, or else size 1. The variables of `batch`
+/// have passed [`validate_column`].
+pub(crate) fn validate_sizes(batch: &RecordBatch) -> Result<()> {
+    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+    let variables = columns.filter(|(field, _)| is_variable(field));
+    let variables = variables.map(|(field, array)| Ok((field.name(), Column::new(array)?)));
+    let variables = variables.collect::<Result<Vec<_>>>()?;
+    let mut seen = HashMap::new();
+    for row in 0..batch.num_rows() {
+        seen.clear();
+        for (variable, column) in variables.iter().filter(|(_, c)| c.is_present(row)) {
+            let dims = column.names(row).zip(column.sizes(row));
+            for (dim, size) in dims.filter(|(_, size)| **size != 1) {
+                let (first, known) = *seen.entry(dim).or_insert((variable, size));
+                if known != size {
+                    return Err(Error::Format(format!(
+                        "in one dataset, dimension '{dim}' has size {known} in variable \
+                         '{first}', but size {size} in '{variable}'"
+                    )));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check_keys(attrs: &Fields) -> Result<()> {

@@ -37,7 +37,7 @@ pub(super) struct Args {
     quiet: bool,
     /// A storage option for lance-nd tables, such as aws_region=eu-west-1; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
-    storage_option: Vec<String>,
+    storage: Vec<String>,
     /// Run queries on the cluster whose scheduler is at df://host:port
     #[arg(long, value_name = "ADDRESS")]
     pub(super) cluster: Option<String>,
@@ -55,8 +55,8 @@ impl Args {
             let (key, value) = option.split_once('=')?;
             Some((key.to_owned(), value.to_owned()))
         };
-        let options: Option<_> = self.storage_option.iter().map(pair).collect();
-        options.ok_or_else(|| Error::InvalidOption("--storage-option takes KEY=VALUE".into()))
+        let options: Option<_> = self.storage.iter().map(pair).collect();
+        options.ok_or_else(|| Error::InvalidOption("--storage takes KEY=VALUE".into()))
     }
 
     pub(super) fn print_options(&self) -> PrintOptions {

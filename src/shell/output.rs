@@ -1,10 +1,12 @@
 //! Prints the result of a query.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::datatypes::{Field, Schema};
+use datafusion::common::DataFusionError;
 use datafusion::config::FormatOptions;
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
@@ -65,7 +67,11 @@ async fn print_data(query: &Query, kind: PrintFormat, format: &FormatOptions) ->
         kind.print_batches(out, schema, batches, MaxRows::Unlimited, header, format)
     };
     if kind == PrintFormat::Json {
-        return Ok(print(&query.collect().await?, true)?);
+        let batches = query.collect().await?;
+        return match batches.iter().any(|batch| batch.num_rows() > 0) {
+            true => Ok(print(&batches, true)?),
+            false => Ok(writeln!(std::io::stdout(), "[]").map_err(DataFusionError::from)?),
+        };
     }
     let mut header = true;
     let mut batches = query.stream().await?;
@@ -77,6 +83,15 @@ async fn print_data(query: &Query, kind: PrintFormat, format: &FormatOptions) ->
         if batch.num_rows() > 0 {
             print(&[batch], std::mem::take(&mut header))?;
         }
+    }
+    // Without rows, the header is printed as a row of its own.
+    if header && kind != PrintFormat::NdJson && !query.schema().fields().is_empty() {
+        let schema = query.schema();
+        let names = schema.fields().iter().map(|field| {
+            let name = StringArray::from(vec![field.name().as_str()]);
+            (field.name(), Arc::new(name) as ArrayRef)
+        });
+        print(&[RecordBatch::try_from_iter(names)?], false)?;
     }
     Ok(())
 }

@@ -42,9 +42,10 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 /// The functions are called from `SELECT`, so DataFusion's `SQLOptions` do not hold them back.
 pub fn with_changers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     add_table_functions(&mut builder, &CHANGERS);
-    builder
-        .with_analyzer_rule(Arc::new(Changes))
-        .with_optimizer_rule(Arc::new(NoPreparedChanges))
+    // Before type coercion, which casts the branches of a UNION to one type.
+    let analyzer = builder.analyzer().get_or_insert_default();
+    analyzer.rules.insert(0, Arc::new(Changes));
+    builder.with_optimizer_rule(Arc::new(NoPreparedChanges))
 }
 
 /// [`with_readers`] for a session that exists. It forgets its prepared statements.

@@ -39,9 +39,14 @@ impl Table {
                 .cleanup_old_versions(older_than, delete_unverified, error_if_tagged)
                 .await
         };
-        let removed = cleaned
-            .await
-            .map_err(|error| self.store().error("clean up", error))?;
+        let removed = match cleaned.await {
+            Ok(removed) => removed,
+            Err(error) => {
+                // If a manifest is damaged, this names it and Lance does not.
+                self.versions().await?;
+                return Err(self.store().error("clean up", error));
+            }
+        };
         Ok(CleanedUp {
             bytes_removed: removed.bytes_removed,
             old_versions: removed.old_versions,

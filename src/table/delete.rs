@@ -12,9 +12,10 @@ use lance_core::utils::deletion::DeletionVector;
 use lance_table::format::DeletionFile;
 use lance_table::io::deletion::{deletion_file_path, read_deletion_file, write_deletion_file};
 
+use super::RowFilter;
 use super::Table;
 use super::commit::Edit;
-use super::filter::{RowFilter, parse_lance_filter};
+use super::filter::parse_lance_filter;
 use super::keys::KeySelector;
 use super::reader::damaged;
 use super::store::Litter;

@@ -1,23 +1,22 @@
-//! Exact filters on the stored columns of a table.
+//! Parses exact filters, in Lance's SQL, on the stored columns of a table.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema};
+use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
-use datafusion::sql::sqlparser::ast::{self, Ident, Visit, VisitMut, Visitor};
+use datafusion::sql::sqlparser::ast::{self, Ident, Value, Visit, Visitor};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{
+    Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace,
+};
 use lance_datafusion::planner::Planner;
 
-use super::{Leaves, Table, names};
+use super::{RowFilter, Table, names};
 use crate::{Error, Result};
 
 const MAX_BYTES: usize = 4 << 20;
@@ -34,31 +33,39 @@ fn refusal(text: &str, cause: impl std::fmt::Display) -> Error {
     Error::InvalidArgument(format!("bad filter {shown:?}: {cause}"))
 }
 
-fn tokens(text: &str) -> Result<Vec<Token>> {
+fn tokens(text: &str) -> Result<Vec<TokenWithSpan>> {
     if text.len() > MAX_BYTES {
         return Err(refusal(
             text,
             format_args!("it is longer than {MAX_BYTES} bytes"),
         ));
     }
-    let tokens = Tokenizer::new(&GenericDialect {}, text).tokenize();
+    let tokens = Tokenizer::new(&GenericDialect {}, text).tokenize_with_location();
     tokens.map_err(|error| refusal(text, error))
+}
+
+fn words_and_operators(tokens: &[TokenWithSpan]) -> usize {
+    let (mut count, mut previous) = (0, &Token::EOF);
+    for TokenWithSpan { token, .. } in tokens {
+        match (previous, token) {
+            (_, Token::Whitespace(_)) => continue,
+            (_, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)) => {}
+            (Token::Comma, Token::Minus) => {}
+            _ => count += 1,
+        }
+        previous = token;
+    }
+    count
 }
 
 /// Parses `text` as exactly one SQL expression. Lance's parser ignores what follows the first.
 pub(crate) fn parse_expression(text: &str) -> Result<ast::Expr> {
     let tokens = tokens(text)?;
-    let is_free = |token: &&Token| {
-        matches!(
-            token,
-            Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
-        )
-    };
-    if tokens.len() - tokens.iter().filter(is_free).count() > MAX_TOKENS {
+    if words_and_operators(&tokens) > MAX_TOKENS {
         let cause = format_args!("it has more than {MAX_TOKENS} words and operators");
         return Err(refusal(text, cause));
     }
-    let mut parser = Parser::new(&GenericDialect {}).with_tokens(tokens);
+    let mut parser = Parser::new(&GenericDialect {}).with_tokens_with_locations(tokens);
     let expression = parser.parse_expr().map_err(|error| refusal(text, error))?;
     if Visit::visit(&expression, &mut Depth(0)).is_break() {
         let cause = format_args!("it is nested over {MAX_DEPTH} deep; write a long OR as IN (...)");
@@ -95,18 +102,19 @@ impl Visitor for Depth {
     }
 }
 
-/// Finds the columns that a filter names, and gives each its stored name.
+/// Finds the columns that a filter names, and the literals on which Lance would panic.
 struct Columns<'a> {
     table: &'a Table,
     /// Real names by stored name.
     found: HashMap<String, String>,
     /// Identifiers that name a field of a struct, by address.
     members: HashSet<usize>,
-    renamed: bool,
+    /// The stored name for each place that has another.
+    renamed: BTreeMap<Span, String>,
 }
 
 impl Columns<'_> {
-    fn resolve(&mut self, ident: &mut Ident) -> Result<(), String> {
+    fn resolve(&mut self, ident: &Ident) -> Result<(), String> {
         let layout = self.table.layout();
         let is_key = ident.value == "_key" && layout.position("_key").is_none();
         let name = if is_key { names::KEY } else { &ident.value };
@@ -122,22 +130,54 @@ impl Columns<'_> {
         };
         self.found.insert(stored.name.clone(), name.into());
         if stored.name != ident.value {
-            *ident = Ident::with_quote('`', &stored.name);
-            self.renamed = true;
+            self.renamed.insert(ident.span, stored.name.clone());
         }
         Ok(())
     }
+
+    /// `text` with the stored names. Printing the parsed expression instead would change
+    /// literals that hold quotes, and so the meaning.
+    fn with_stored_names(&self, text: &str) -> String {
+        let mut renamed = self.renamed.iter().peekable();
+        let (mut result, mut at) = (String::new(), Location::new(1, 1));
+        for character in text.chars() {
+            renamed.next_if(|(span, _)| span.end <= at);
+            match renamed.peek() {
+                Some((span, name)) if span.start == at => result += &format!("`{name}`"),
+                Some((span, _)) if span.start < at => {}
+                _ => result.push(character),
+            }
+            at = match character {
+                '\n' => Location::new(at.line + 1, 1),
+                _ => Location::new(at.line, at.column + 1),
+            };
+        }
+        result
+    }
 }
 
-impl ast::VisitorMut for Columns<'_> {
+impl Visitor for Columns<'_> {
     type Break = String;
 
-    fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<String> {
+    fn pre_visit_value(&mut self, literal: &ast::ValueWithSpan) -> ControlFlow<String> {
+        match literal.value {
+            Value::Number(..)
+            | Value::SingleQuotedString(_)
+            | Value::HexStringLiteral(_)
+            | Value::Boolean(_)
+            | Value::Null => ControlFlow::Continue(()),
+            _ => ControlFlow::Break(format!(
+                "{literal} is not supported; write a number, or text in plain single quotes"
+            )),
+        }
+    }
+
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<String> {
         let address = |expr: &ast::Expr| std::ptr::from_ref(expr).addr();
         let is_member = self.members.contains(&address(expr));
         let resolved = match expr {
             ast::Expr::Identifier(ident) if !is_member => self.resolve(ident),
-            ast::Expr::CompoundIdentifier(idents) if !is_member => self.resolve(&mut idents[0]),
+            ast::Expr::CompoundIdentifier(idents) if !is_member => self.resolve(&idents[0]),
             ast::Expr::CompoundFieldAccess { access_chain, .. } => {
                 for access in access_chain {
                     if let ast::AccessExpr::Dot(member) = access {
@@ -152,10 +192,30 @@ impl ast::VisitorMut for Columns<'_> {
     }
 }
 
+/// Whether some `/*` is neither inside quotes or a line comment, nor opens a plain comment.
+fn has_odd_comment(tokens: &[TokenWithSpan], text: &str) -> bool {
+    let openings = |text: &str| text.matches("/*").count();
+    let plain = tokens.iter().map(|token| match &token.token {
+        Token::SingleQuotedString(inside)
+        | Token::Whitespace(Whitespace::SingleLineComment {
+            comment: inside, ..
+        }) => openings(inside),
+        Token::Word(word) => openings(&word.value),
+        Token::Whitespace(Whitespace::MultiLineComment(_)) => 1,
+        _ => 0,
+    });
+    plain.sum::<usize>() != openings(text)
+}
+
 /// Parses a filter in Lance's SQL, refusing what Lance would silently misread.
 pub(crate) fn parse_lance_filter(text: &str, table: &Table) -> Result<Expr> {
-    for token in tokens(text)? {
-        if let Token::Word(word) = token
+    let tokens = tokens(text)?;
+    // Lance's dialect reads these otherwise than the one that checks the filter.
+    if has_odd_comment(&tokens, text) {
+        return Err(refusal(text, "a comment is nested, or starts with /*!"));
+    }
+    for token in tokens {
+        if let Token::Word(word) = token.token
             && word.quote_style == Some('"')
         {
             let word = word.value;
@@ -167,14 +227,14 @@ pub(crate) fn parse_lance_filter(text: &str, table: &Table) -> Result<Expr> {
             ));
         }
     }
-    let mut expression = parse_expression(text)?;
+    let expression = parse_expression(text)?;
     let mut columns = Columns {
         table,
         found: HashMap::new(),
         members: HashSet::new(),
-        renamed: false,
+        renamed: BTreeMap::new(),
     };
-    if let ControlFlow::Break(cause) = VisitMut::visit(&mut expression, &mut columns) {
+    if let ControlFlow::Break(cause) = Visit::visit(&expression, &mut columns) {
         return Err(refusal(text, cause));
     }
     let fields = columns.found.iter().filter_map(|(stored, real)| {
@@ -182,12 +242,16 @@ pub(crate) fn parse_lance_filter(text: &str, table: &Table) -> Result<Expr> {
         Some(Field::new(stored, field.data_type().clone(), true))
     });
     let planner = Planner::new(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
-    let parsed = match columns.renamed {
-        true => planner.parse_filter(&expression.to_string()),
-        false => planner.parse_filter(text),
-    };
+    let parsed = planner.parse_filter(&columns.with_stored_names(text));
     let expr = parsed.and_then(|expr| planner.optimize_expr(expr));
-    let expr = expr.map_err(|error| refusal(text, Error::from(error)))?;
+    let expr = expr.map_err(|error| match Error::from(error) {
+        error if error.to_string().contains("literal of type 'List") => refusal(
+            text,
+            "a list cannot be compared with one value; to test a variable's values, use \
+             array_has, prune= or SQL",
+        ),
+        error => refusal(text, error),
+    })?;
     let real = expr.transform_up(|expr| {
         Ok(
             match expr
@@ -201,46 +265,4 @@ pub(crate) fn parse_lance_filter(text: &str, table: &Table) -> Result<Expr> {
     })?;
     RowFilter::new(real.data.clone(), &table.schema()).map_err(|error| refusal(text, error))?;
     Ok(real.data)
-}
-
-/// A condition, ready to be tested on just the leaves that it names.
-#[derive(Debug, Clone)]
-pub(crate) struct RowFilter {
-    schema: SchemaRef,
-    condition: Arc<dyn PhysicalExpr>,
-}
-
-impl RowFilter {
-    /// `expr` has its types coerced, and names columns of `table_schema` without a qualifier.
-    pub fn new(expr: Expr, table_schema: &Schema) -> Result<Self> {
-        let mut leaves = Leaves::default();
-        leaves.add_expr(&expr);
-        let schema = leaves.schema(table_schema);
-        let columns = DFSchema::try_from(schema.clone())?;
-        let condition = create_physical_expr(&expr, &columns, &Default::default())?;
-        match condition.data_type(&schema)? {
-            DataType::Boolean | DataType::Null => Ok(Self { schema, condition }),
-            other => Err(Error::InvalidArgument(format!(
-                "a condition must be true or false, but this one gives {other}"
-            ))),
-        }
-    }
-
-    /// The leaves that [`Self::evaluate`] needs.
-    pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    /// The rows where the condition is true, and not null.
-    pub fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        let rows = batch.num_rows();
-        let result = self.condition.evaluate(batch)?.into_array(rows)?;
-        Ok(match result.as_boolean_opt() {
-            None => BooleanBuffer::new_unset(rows),
-            Some(result) => match result.nulls() {
-                None => result.values().clone(),
-                Some(nulls) => result.values() & nulls.inner(),
-            },
-        })
-    }
 }

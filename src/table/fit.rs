@@ -52,8 +52,12 @@ fn fit_array(
 ) -> Result<ArrayRef> {
     let data_type = target.data_type();
     let (children, nulls) = match (data_type, pieces) {
-        (_, [only]) if only.data_type() == data_type => return Ok(Arc::clone(only)),
+        (_, [only]) if only.data_type() == data_type && only.null_count() == 0 => {
+            return Ok(Arc::clone(only));
+        }
+        // Lance's own compaction leaves nulls in an `attrs` that a fragment lacked.
         (DataType::Struct(children), _) if !target.is_nullable() => (children, parent_nulls),
+        (_, [only]) if only.data_type() == data_type => return Ok(Arc::clone(only)),
         (DataType::Struct(children), [first, ..]) => (children, first.nulls()),
         (_, [first, ..]) => return cast_leaf(first, data_type),
         (_, []) => return Ok(new_null_array(data_type, rows)),

@@ -16,6 +16,7 @@ mod location;
 pub mod names;
 pub(crate) mod predicate;
 pub(crate) mod reader;
+mod row_filter;
 #[doc(hidden)]
 pub mod runtime;
 pub(crate) mod scan;
@@ -37,6 +38,7 @@ pub use encoding::ColumnOptions;
 pub(crate) use leaves::Leaves;
 pub use location::Location;
 pub(crate) use reader::{BytesRead, FragmentReader};
+pub(crate) use row_filter::RowFilter;
 pub use scan::ScanOptions;
 pub use snapshot::{FragmentInfo, Table};
 pub use verify::Verified;

@@ -34,7 +34,7 @@ pub(crate) fn is_content(column: &str) -> bool {
 }
 
 /// The column that holds the minimum and maximum of `variable`.
-pub fn stats_column(variable: &str) -> String {
+pub(crate) fn stats_column(variable: &str) -> String {
     format!("{STATS_PREFIX}{variable}")
 }
 

@@ -112,6 +112,12 @@ impl Snapshot {
             let file = match found.await {
                 Ok(file) => file,
                 Err(error) if is_not_found(&error) => return Ok(None),
+                Err(_) if store.on_disk(&store.base).is_some_and(|at| at.is_file()) => {
+                    return Err(Error::TableNotFound(format!(
+                        "no table exists at '{}': it is a file, and a table is a folder",
+                        store.location
+                    )));
+                }
                 Err(error) => return Err(store.error("list its versions", error)),
             };
             if let Some(snapshot) = Self::load(store, file).await? {
@@ -237,8 +243,7 @@ impl Table {
     }
 
     /// Where the table is, whatever the working directory has become.
-    #[doc(hidden)]
-    pub fn absolute_location(&self) -> &Location {
+    pub(crate) fn absolute_location(&self) -> &Location {
         &self.store().location
     }
 
@@ -258,7 +263,7 @@ impl Table {
     }
 
     /// Whether some dataset was written with a key.
-    pub fn has_keys(&self) -> bool {
+    pub(crate) fn has_keys(&self) -> bool {
         self.layout().position(names::KEY).is_some()
     }
 

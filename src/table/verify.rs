@@ -112,7 +112,7 @@ impl Table {
                 return Err(self.blame(index, name, format!("the stats of '{name}' are wrong")));
             }
         }
-        Ok(())
+        nd::validate_sizes(batch).map_err(|error| self.blame(index, "", error))
     }
 
     /// The error for the file of a fragment that holds the values of `variable`.

@@ -48,8 +48,9 @@ impl Table {
 /// The error for values that lossless casting cannot keep.
 pub(super) fn inexact(variable: &str, from: &DataType, to: &DataType) -> Error {
     Error::SchemaMismatch(format!(
-        "variable '{variable}' would be stored as {}, which changes some of its {} values, and \
-         lossless casting changes none",
+        "variable '{variable}' would be stored as {}, which changes some {} values of this \
+         dataset or of an earlier one, and lossless casting changes none; rename or drop the \
+         variable before it is written",
         type_name(to),
         type_name(from)
     ))

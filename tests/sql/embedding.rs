@@ -13,7 +13,8 @@ use datafusion_proto::bytes::{
     physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
 };
 use lance_nd::sql::{
-    LogicalCodec, PhysicalCodec, install_changers, install_readers, with_changers, with_readers,
+    DatasetsTable, LogicalCodec, PhysicalCodec, PointsOptions, PointsTable, install_changers,
+    install_readers, with_changers, with_readers,
 };
 use tempfile::TempDir;
 
@@ -194,4 +195,17 @@ async fn codecs_carry_a_scan_of_one_version_without_its_storage_options() -> Res
         assert_eq!(array_value_to_string(batches[0].column(0), 0)?, "19997");
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_host_registers_the_providers_itself() {
+    let (fixture, host) = (Fixture::new().await, SessionContext::new());
+    let table = lance_nd::Table::open(fixture.uri.as_str()).await.unwrap();
+    let points = PointsTable::new(table.clone(), true, PointsOptions::default());
+    host.register_table("cells", Arc::new(points.await.unwrap()))
+        .unwrap();
+    host.register_table("runs", Arc::new(DatasetsTable::new(table, true)))
+        .unwrap();
+    let query = r#"SELECT count(*) + (SELECT count(*) FROM runs) FROM cells WHERE "TEMP" < 1500"#;
+    assert_eq!(value(&host, query).await.unwrap(), "1510");
 }

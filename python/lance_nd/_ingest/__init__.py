@@ -14,7 +14,7 @@ import xarray as xr
 from tqdm import tqdm
 
 from .._lance_nd import LanceNdError, NativeTable, TableNotFoundError
-from .._staging import WriterSettings
+from .._settings import WriterSettings
 from .._types import Casting, ColumnOptions, PathLike, StorageOptions
 from .files import find
 from .loading import Committer, Loader
@@ -32,7 +32,7 @@ def ingest(
     paths: PathLike | Iterable[PathLike],
     uri: PathLike,
     *,
-    key: Callable[[Path], str] | None = None,
+    key: Callable[[Path], PathLike] | None = None,
     key_attribute: str | None = None,
     preprocess: Callable[[xr.Dataset], xr.Dataset] | None = None,
     open_options: Mapping[str, Any] | None = None,
@@ -99,7 +99,6 @@ def ingest(
     committer = Committer(settings, commit_every, commit_seconds)
     try:
         key_of = None if key_attribute is not None else key or os.path.realpath
-        plan = Plan(find(paths), stored, key_of, force)
         reader = Reader(
             {**(open_options or {}), **({} if group is None else {"group": group})},
             preprocess,
@@ -108,6 +107,7 @@ def ingest(
             settings.lossless,
             None if client is None else settings.for_worker(),
         )
+        plan = Plan(find(paths), stored, key_of, force, reader)
         if plan.parts:
             hide = None if progress is None else not progress
             with (
@@ -126,12 +126,8 @@ def ingest(
         with contextlib.suppress(LanceNdError):
             committer.writer.abort()
         raise
-    if plan.report.left_out:
-        warnings.warn(
-            f"groups or variables were left out of {len(plan.report.left_out)} of the files; "
-            "the report's left_out names them",
-            stacklevel=2,
-        )
+    for message in plan.warnings():
+        warnings.warn(message, stacklevel=2)
     return plan.report
 
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from .._types import PathLike
@@ -19,23 +20,30 @@ class Source(NamedTuple):
     path: str
     size: int
     modified_ns: int
+    #: The options that decide which dataset a file gives, and under which key.
+    group: str | None = None
+    key_attribute: str | None = None
 
     @classmethod
-    def of(cls, path: str) -> "Source":
+    def of(cls, path: str, group: str | None, key_attribute: str | None) -> "Source":
         path = os.path.realpath(path)
         stats = [os.stat(path)]
         if os.path.isdir(path):
             for folder, folders, files in os.walk(path):
                 stats += [os.stat(os.path.join(folder, name)) for name in folders + files]
-        return cls(path, sum(s.st_size for s in stats), max(s.st_mtime_ns for s in stats))
+        size, modified = sum(s.st_size for s in stats), max(s.st_mtime_ns for s in stats)
+        return cls(path, size, modified, group, key_attribute)
+
+    @classmethod
+    def from_record(cls, record: str) -> "Source":
+        return cls(*json.loads(record)[: len(cls._fields)])
 
     def record(self) -> str:
-        return json.dumps(self, separators=(",", ":"))
+        fields = self if self.group or self.key_attribute else self[:3]
+        return json.dumps(fields, separators=(",", ":"))
 
-
-def recorded_path(record: str) -> str:
-    """The path in a `Source.record()`."""
-    return str(json.loads(record)[0])
+    def has_changed(self) -> bool:
+        return self != self.of(self.path, self.group, self.key_attribute)
 
 
 def is_gone(path: str) -> bool:
@@ -64,13 +72,21 @@ def find(paths: PathLike | Iterable[PathLike]) -> Listing:
         if "://" in name:
             raise ValueError("ingest reads local files, not URLs: download or mount them first")
         # A file whose name holds a `[` or a `*` is not a pattern.
-        matches = [name] if os.path.lexists(name) else glob.glob(name, recursive=True)
+        matches = [name] if os.path.lexists(name) else _glob(name)
         files = [file for match in matches for file in _below(os.path.abspath(match), listing)]
         if not files:
             listing.problems[os.path.abspath(name)] = "no NetCDF file or Zarr store matches this"
         found.update(files)
     listing.files = sorted(found)
     return listing
+
+
+def _glob(pattern: str) -> list[str]:
+    """The matches of `pattern`, but none inside a Zarr store that it matches too."""
+    matches = list(map(os.path.abspath, glob.glob(pattern, recursive=True)))
+    folders = filter(os.path.isdir, matches)
+    stores = {Path(f) for f in folders if any(Path(f, name).exists() for name in ZARR_MARKERS)}
+    return [match for match in matches if not stores or stores.isdisjoint(Path(match).parents)]
 
 
 def _below(path: str, listing: Listing) -> Iterator[str]:

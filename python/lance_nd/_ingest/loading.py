@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from .._lance_nd import NativeWriter
-from .._staging import WriterSettings, all_or_nothing
+from .._settings import WriterSettings
+from .._undo import all_or_nothing
 from .plan import Plan, duplicate
 from .pools import Pool, WorkerDied
 from .reading import TASK_BYTES, Parcel, Part, Piece, Reader, Refused
@@ -100,7 +101,7 @@ class Loader:
                 more.write_to(writer)
         self.plan.report.failed |= parcel.failed
         for piece in parcel.pieces:
-            self._count(piece)
+            self.plan.count(piece)
         self.committer.replace(piece.key for piece in parcel.pieces)
 
     def _check_keys(self, pieces: list[Piece]) -> None:
@@ -111,18 +112,3 @@ class Loader:
             owner = min(here.setdefault(piece.key, path), self.plan.owners.get(piece.key, path))
             if owner != path:
                 raise Refused(duplicate(piece.key, owner))
-
-    def _count(self, piece: Piece) -> None:
-        report, path = self.plan.report, piece.part.path
-        owner = self.plan.owners.get(piece.key, path)
-        self.plan.owners[piece.key] = path
-        if owner != path:
-            # An unchanged file that sorts later has lost its key.
-            report.unchanged -= 1
-            report.failed[owner] = duplicate(piece.key, path)
-        if piece.key in self.plan.stored:
-            report.replaced += 1
-        else:
-            report.added += 1
-        if piece.left_out:
-            report.left_out[path] = piece.left_out

@@ -1,12 +1,12 @@
-"""Deciding which files to read and which keys to delete, without opening any file."""
+"""The books of a run: which files to read, which keys to delete, and what came of it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .files import Listing, Source, is_gone, recorded_path
-from .reading import Part, checked_key, describe
+from .files import Listing, Source, is_gone
+from .reading import Part, Piece, Reader, checked_key, describe
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Plan:
         stored: dict[str, str | None],
         key_of: Callable[[Path], object] | None,
         force: bool,
+        reader: Reader,
     ) -> None:
         """`key_of` is None if the keys are in the files; `stored` has each key's source record."""
         self.listing = listing
@@ -48,12 +49,15 @@ class Plan:
         self.parts: list[Part] = []
         #: The file that holds each key in this run.
         self.owners: dict[str, str] = {}
+        self._unused_chunk_dims = set(reader.chunks)
+        self._added: set[Source] = set()
 
+        group = str(reader.open_options.get("group") or "").strip("/") or None
         recorded = {} if key_of else {record: key for key, record in stored.items()}
         seen = set()
         for path in listing.files:
             try:
-                source = Source.of(path)
+                source = Source.of(path, group, reader.key_attribute)
                 key = checked_key(key_of(Path(path))) if key_of else recorded.get(source.record())
             except Exception as error:
                 self.report.failed[path] = describe(error)
@@ -71,12 +75,58 @@ class Plan:
             else:
                 self.parts.append(Part(path, source, key))
 
+    def count(self, piece: Piece) -> None:
+        """Enter a file that has been stored in the report."""
+        report, path = self.report, piece.part.path
+        owner = self.owners.get(piece.key, path)
+        self.owners[piece.key] = path
+        if owner != path:
+            # An unchanged file that sorts later has lost its key.
+            report.unchanged -= 1
+            report.failed[owner] = duplicate(piece.key, path)
+        if piece.key in self.stored:
+            report.replaced += 1
+        else:
+            report.added += 1
+            self._added.add(piece.part.source._replace(key_attribute=None))
+        if piece.left_out:
+            report.left_out[path] = piece.left_out
+        self._unused_chunk_dims -= piece.chunk_dims
+
+    def warnings(self) -> Iterator[str]:
+        """What the run did that its caller may not have meant."""
+        if self.report.left_out:
+            yield (
+                f"groups or variables were left out of {len(self.report.left_out)} of the files; "
+                "the report's left_out names them"
+            )
+        if self._unused_chunk_dims and self.report.added + self.report.replaced:
+            yield (
+                f"no file that was read has the chunk dimensions {sorted(self._unused_chunk_dims)}"
+                "; to cut them along others, force them to be read again"
+            )
+        twice = [
+            key
+            for key, record in (self.stored.items() if self._added else ())
+            if record
+            and key not in self.owners
+            and Source.from_record(record)._replace(key_attribute=None) in self._added
+        ]
+        if twice:
+            yield (
+                f"{len(twice)} of the added files were in the table already under other keys, "
+                f"such as {twice[0]!r}, and are now there twice; give every run the same key "
+                "option, and restore the earlier version if this was a mistake"
+            )
+
     def missing_keys(self) -> list[str]:
         """The keys whose file is gone, and which no other file has taken over."""
         gone = {
             key: path
             for key, record in self.stored.items()
-            if record and key not in self.owners and is_gone(path := recorded_path(record))
+            if record
+            and key not in self.owners
+            and is_gone(path := Source.from_record(record).path)
         }
         # An input that gives nothing may be a disk that is not mounted, unless it names a file.
         problems = set(map(os.path.realpath, self.listing.problems)) - set(gone.values())

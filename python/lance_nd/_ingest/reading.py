@@ -1,5 +1,6 @@
 """The work of a worker: from files to rows, or to staged fragments."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,8 +9,9 @@ import xarray as xr
 
 from .._chunks import Chunk, sized_chunks
 from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
-from .._staging import WriterSettings, abort_on_error
+from .._settings import WriterSettings
 from .._to_row import to_row
+from .._undo import abort_on_error
 from .files import Source
 from .opening import opened
 
@@ -38,6 +40,8 @@ class Piece(NamedTuple):
     part: Part
     key: str
     left_out: list[str]
+    #: The dimensions of `chunks=` that the file has.
+    chunk_dims: set[str]
     #: The parts of the same file that remain to be read.
     rest: list[Part]
 
@@ -102,13 +106,14 @@ class Reader:
                 if not isinstance(dataset, xr.Dataset):
                     raise Refused(f"preprocess returned {type(dataset).__name__}, not a Dataset")
             key = part.key if part.key is not None else self._key(dataset)
+            chunk_dims = {dim for dim in self.chunks if dim in dataset.dims}
             chunks = sized_chunks(dataset, self.chunks)
             spans = [part.span] if part.span else _spans(chunks, split=alone)
             rows = [self._row(chunks[index]) for index in spans[0]]
-        if Source.of(part.source.path) != part.source:
+        if part.source.has_changed():
             raise Refused("the file changed during the run")
         rest = [part._replace(key=key, span=span) for span in spans[1:]]
-        return Piece(part, key, left_out, rest), rows
+        return Piece(part, key, left_out, chunk_dims, rest), rows
 
     def _row(self, chunk: Chunk) -> NdRecordBatch:
         # Until it is loaded, the type of a time variable is a guess from its first and last value.
@@ -130,6 +135,8 @@ def _spans(chunks: Sequence[Chunk], split: bool) -> list[range]:
 
 
 def checked_key(key: object) -> str:
+    if isinstance(key, os.PathLike):
+        key = os.fsdecode(key)
     if not isinstance(key, str) or not key:
         raise Refused(f"a key must be a non-empty str, not {key!r}")
     try:

@@ -6,6 +6,7 @@
 mod files;
 mod json;
 mod limits;
+mod misread;
 mod params;
 mod parse;
 mod planning;

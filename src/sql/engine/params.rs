@@ -62,7 +62,7 @@ impl Literal {
             ScalarValue::Boolean(Some(true)) => self.keywords("TRUE"),
             ScalarValue::Boolean(Some(false)) => self.keywords("FALSE"),
             ScalarValue::Float64(Some(number)) if number.is_finite() => {
-                self.0.push(Token::Number(format!("{number:?}"), false));
+                self.number(format!("{number:?}"));
             }
             ScalarValue::Float16(_) | ScalarValue::Float32(_) => {
                 self.value(&value.cast_to(&DataType::Float64)?)?;
@@ -90,7 +90,7 @@ impl Literal {
                 }
                 self.0.push(Token::RBrace);
             }
-            _ if data_type.is_integer() => self.0.push(Token::Number(value.to_string(), false)),
+            _ if data_type.is_integer() => self.number(value.to_string()),
             _ if data_type.is_string() => self.0.push(Token::SingleQuotedString(value.to_string())),
             _ if matches!(data_type, DataType::Timestamp(..) | DataType::Duration(_)) => {
                 let ticks = value.cast_to(&DataType::Int64)?.to_string();
@@ -107,6 +107,17 @@ impl Literal {
             }
         }
         Ok(())
+    }
+
+    fn number(&mut self, text: String) {
+        match text.strip_prefix('-') {
+            Some(digits) => {
+                let digits = Token::Number(digits.into(), false);
+                self.0
+                    .extend([Token::LParen, Token::Minus, digits, Token::RParen]);
+            }
+            None => self.0.push(Token::Number(text, false)),
+        }
     }
 
     fn items(&mut self, items: &dyn Array) -> Result<()> {

@@ -13,7 +13,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 use super::json::project_nested_as_text;
-use super::{Engine, Query};
+use super::{Engine, Query, misread};
 use crate::sql::deferred::DeferredTable;
 use crate::sql::source::Snapshots;
 use crate::sql::views::{self, DatasetsTable, PointsTable};
@@ -27,7 +27,9 @@ pub(super) async fn plan(engine: &Engine, statement: Statement) -> Result<Query>
             .config_mut()
             .set_extension(Arc::new(Snapshots::default()));
     }
+    misread::check_statement(&statement)?;
     let mut plan = plan_statement(&state, statement).await?;
+    misread::check_plan(&plan, &state)?;
     let mut changes = has_change(&plan)?;
     if changes && engine.remote.is_some() {
         return Err(Error::InvalidArgument(

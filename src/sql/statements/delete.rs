@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, not_impl_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
@@ -25,6 +25,7 @@ pub(super) fn action(input: &LogicalPlan, table: Table) -> Result<Action> {
         }
         _ => return not_impl_err!("DELETE of anything but one table with a WHERE condition"),
     };
+    let predicate = predicate.transform_up(fold_empty_in)?.data;
     refuse_subqueries(&predicate)?;
     Ok(action_where(unnormalize_col(predicate), table))
 }
@@ -69,6 +70,18 @@ fn prepare(predicate: Expr, table: &Table, state: &SessionState) -> Result<Expr>
         .with_config_options(Arc::clone(config))
         .with_query_execution_start_time(state.execution_props().query_execution_start_time);
     ExprSimplifier::new(context.build()).simplify(filter.predicate)
+}
+
+/// An empty list as the parameter after `IN` is bound as `SELECT NULL WHERE FALSE`.
+fn fold_empty_in(expr: Expr) -> Result<Transformed<Expr>> {
+    if let Expr::InSubquery(test) = &expr
+        && let LogicalPlan::Projection(select) = test.subquery.subquery.as_ref()
+        && let LogicalPlan::Filter(filter) = select.input.as_ref()
+        && filter.predicate == lit(false)
+    {
+        return Ok(Transformed::yes(lit(test.negated)));
+    }
+    Ok(Transformed::no(expr))
 }
 
 fn refuse_subqueries(predicate: &Expr) -> Result<()> {

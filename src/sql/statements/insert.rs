@@ -5,9 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
-use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Result, not_impl_err, plan_err};
+use datafusion::common::{Result, not_impl_err};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
@@ -55,7 +53,6 @@ fn sources(input: &LogicalPlan) -> Result<Vec<LogicalPlan>> {
         .collect();
 
     let LogicalPlan::Values(values) = projection.input.as_ref() else {
-        refuse_cast_values(&projection.input)?;
         let columns = columns.iter().map(|(expr, name)| (*expr, *name));
         return Ok(vec![select(projection.input.as_ref().clone(), columns)?]);
     };
@@ -92,19 +89,4 @@ fn uncast(expr: &Expr) -> &Expr {
         Expr::Cast(cast) => &cast.expr,
         other => other,
     }
-}
-
-/// The planner also casts a VALUES that lies deeper in the query.
-fn refuse_cast_values(plan: &LogicalPlan) -> Result<()> {
-    let is_struct_cast = |expr: &Expr| matches!(expr, Expr::Cast(cast) if matches!(cast.field.data_type(), DataType::Struct(_)));
-    plan.apply_with_subqueries(|plan| match plan {
-        LogicalPlan::Values(values) if values.values.iter().flatten().any(is_struct_cast) => {
-            plan_err!(
-                "INSERT would cast the nd values of an inner VALUES, which can change them; \
-                 use INSERT … VALUES or nd_write"
-            )
-        }
-        _ => Ok(TreeNodeRecursion::Continue),
-    })?;
-    Ok(())
 }

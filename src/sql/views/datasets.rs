@@ -57,7 +57,7 @@ impl DatasetsTable {
     }
 
     /// Whether each query reads the latest version.
-    pub fn follows_latest(&self) -> bool {
+    pub(crate) fn follows_latest(&self) -> bool {
         self.versions.pinned.is_none()
     }
 

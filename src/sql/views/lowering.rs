@@ -5,7 +5,7 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{DFSchema, Result};
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::functions::core::get_field;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
@@ -36,7 +36,26 @@ impl ExprPlanner for LowerValueTests {
             _ => return Ok(PlannerResult::Original(raw)),
         };
         let comparison = binary_expr(raw.left.clone(), operator, raw.right.clone());
-        Ok(lower(&comparison, schema).map_or(PlannerResult::Original(raw), PlannerResult::Planned))
+        if let Some(test) = lower(&comparison, schema) {
+            return Ok(PlannerResult::Planned(test));
+        }
+        let is_order = !matches!(operator, Operator::Eq | Operator::NotEq);
+        for (side, other) in [(&raw.left, &raw.right), (&raw.right, &raw.left)] {
+            if is_order && variable_of(side, schema).is_some() {
+                return plan_err!(
+                    "'{operator}' compares .values with one value, not with a list; to compare \
+                     two variables cell by cell, query nd_points"
+                );
+            }
+            let is_scalar =
+                |value: &ScalarValue| !value.is_null() && !value.data_type().is_nested();
+            if is_variable(side, schema) && other.as_literal().is_some_and(is_scalar) {
+                return plan_err!(
+                    "{side} is a whole variable; compare its .values, or query nd_points"
+                );
+            }
+        }
+        Ok(PlannerResult::Original(raw))
     }
 }
 
@@ -95,10 +114,14 @@ fn variable_of(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
         [column] => column.clone(),
         path => get_field().call(path.to_vec()),
     };
-    let data_type = variable.get_type(schema).ok()?;
-    let DataType::Struct(children) = &data_type else {
-        return None;
-    };
-    let is_nd = nd::value_type(&data_type).is_some() && children.find(nd::DIM_SIZES).is_some();
-    is_nd.then_some(variable)
+    is_variable(&variable, schema).then_some(variable)
+}
+
+fn is_variable(expr: &Expr, schema: &DFSchema) -> bool {
+    expr.get_type(schema).is_ok_and(|found| match &found {
+        DataType::Struct(children) => {
+            nd::value_type(&found).is_some() && children.find(nd::DIM_SIZES).is_some()
+        }
+        _ => false,
+    })
 }

@@ -1,6 +1,7 @@
 //! A condition on the least and greatest values of variables.
 
 use std::fmt;
+use std::sync::Arc;
 
 use datafusion::logical_expr::Expr;
 
@@ -19,7 +20,7 @@ pub(crate) enum StatsFilter {
         /// Such an element is also enough for a match.
         sufficient: bool,
         /// The condition as it was written.
-        source: Expr,
+        source: Arc<Expr>,
     },
     /// A condition that reads no values.
     Exact(Expr),
@@ -65,9 +66,8 @@ impl fmt::Display for StatsFilter {
         };
         match self {
             Self::Unknown => f.write_str("true"),
-            Self::Bounds { source, .. } | Self::Exact(source) => {
-                write!(f, "{}", source.human_display())
-            }
+            Self::Bounds { source, .. } => write!(f, "{}", source.human_display()),
+            Self::Exact(source) => write!(f, "{}", source.human_display()),
             Self::And(parts) => f.write_str(&known(parts).join(" AND ")),
             Self::Or(parts) => write!(f, "({})", known(parts).join(" OR ")),
         }

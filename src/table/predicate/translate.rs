@@ -1,5 +1,7 @@
 //! Splits the conjuncts of a predicate by what can decide them.
 
+use std::sync::Arc;
+
 use arrow::datatypes::{DataType, Schema, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::utils::{split_binary, split_conjunction};
@@ -69,7 +71,7 @@ impl Translator<'_> {
             }
         }
         for (variable, set, source) in elements {
-            stats.push(self.bounds(variable, set.clone(), false, &source));
+            stats.push(self.bounds(variable, set.clone(), false, source));
             translation.elements.push((variable.to_string(), set));
         }
         translation.stats = StatsFilter::and(stats);
@@ -97,7 +99,7 @@ impl Translator<'_> {
             return StatsFilter::Exact(expr.clone());
         }
         if let Some((variable, set)) = self.point_test(expr) {
-            return self.bounds(variable, set, false, expr);
+            return self.bounds(variable, set, false, expr.clone());
         }
         let parts = |op| {
             split_binary(expr, op)
@@ -126,7 +128,7 @@ impl Translator<'_> {
         variable: &str,
         set: ValueSet,
         sufficient: bool,
-        source: &Expr,
+        source: impl Into<Arc<Expr>>,
     ) -> StatsFilter {
         if !self.has_stats
             || self
@@ -141,7 +143,7 @@ impl Translator<'_> {
             variable: variable.to_string(),
             set,
             sufficient,
-            source: source.clone(),
+            source: source.into(),
         }
     }
 
@@ -164,10 +166,11 @@ impl Translator<'_> {
     /// Each end of a range is judged alone, so `int_variable = 1.5` keeps a range from 1 to 2.
     fn prune_test(&self, expr: &Expr) -> Option<StatsFilter> {
         let (variable, test, operands) = ElementTest::find(expr, values_of)?;
+        let source = Arc::new(expr.clone());
         let side = |comparison, operand: &Expr| {
             let test = ElementTest::Compare(comparison);
             let set = self.passing(variable, test, &[operand], Order::Ieee)?;
-            Some(self.bounds(variable, set, false, expr))
+            Some(self.bounds(variable, set, false, Arc::clone(&source)))
         };
         let range = |low, high| {
             let sides = vec![side(Comparison::GtEq, low)?, side(Comparison::LtEq, high)?];
@@ -195,7 +198,7 @@ impl Translator<'_> {
         let test = ElementTest::named(name.as_literal()?.try_as_str()??, operands.len()).ok()?;
         let operands: Vec<&Expr> = operands.iter().collect();
         let set = self.passing(variable, test, &operands, Order::Ieee)?;
-        Some(self.bounds(variable, set, true, expr))
+        Some(self.bounds(variable, set, true, expr.clone()))
     }
 
     /// A test of `nd_min(v)` or `nd_max(v)`, each of which is an element.
@@ -206,7 +209,7 @@ impl Translator<'_> {
             })
         })?;
         let set = self.passing(variable, test, &operands, Order::Total)?;
-        Some(self.bounds(variable, set, false, expr))
+        Some(self.bounds(variable, set, false, expr.clone()))
     }
 
     /// In the points view: the values of one variable for which `expr` is true, if that is all.

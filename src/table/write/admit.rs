@@ -51,6 +51,7 @@ pub(super) fn admit(batch: &RecordBatch, casting: Casting, annotated: bool) -> R
         if !seen.insert(name) {
             return Err(Error::Format(format!("column '{name}' appears twice")));
         }
+        refuse_nul(field)?;
         let is_variable = nd::is_variable(field);
         let is_annotation =
             annotated && !is_variable && names::is_hidden(name) && names::is_content(name);
@@ -78,7 +79,21 @@ pub(super) fn admit(batch: &RecordBatch, casting: Casting, annotated: bool) -> R
         };
         columns.extend(admitted);
     }
+    nd::validate_sizes(batch)?;
     assemble(columns, batch.num_rows())
+}
+
+/// Arrow's C interface cannot carry such a name, so Python could not read the table.
+fn refuse_nul(field: &Field) -> Result<()> {
+    if field.name().contains('\0') {
+        let name = field.name();
+        return Err(Error::Format(format!(
+            "the name {name:?} has a NUL character"
+        )));
+    }
+    children(field)
+        .iter()
+        .try_for_each(|child| refuse_nul(child))
 }
 
 /// The writer's form of a batch that was read from a table, or sliced from an admitted one.

@@ -101,8 +101,14 @@ pub(super) struct Buffer {
     loose: usize,
     /// The sizes on disk and in memory of the finished files.
     measured: (u64, u64),
-    /// No file holds rows from both sides of this one, so that those after it can be dropped.
-    pub boundary: Option<u64>,
+    pub boundary: Option<Boundary>,
+}
+
+/// A place after which rows can be dropped without a trace: no file holds rows from both sides,
+/// and no row before it is cast to a type that came after it.
+pub(super) struct Boundary {
+    pub row: u64,
+    pub columns: Columns,
 }
 
 impl Buffer {
@@ -133,6 +139,11 @@ impl Buffer {
 
     pub fn rows(&self) -> u64 {
         self.rows
+    }
+
+    /// Keeps the rows so far from being joined with later ones, which casts them.
+    pub fn columns_changed(&mut self) {
+        self.loose = 0;
     }
 
     /// Adds rows that `columns` have absorbed.
@@ -227,8 +238,11 @@ impl Buffer {
 
     /// Starts writing the pending rows, or those before the boundary.
     async fn cut(&mut self, columns: &Columns) -> Result<()> {
-        let inside = |row: &u64| (self.cut_rows + 1..self.rows).contains(row);
-        let end = self.boundary.filter(inside).unwrap_or(self.rows);
+        let (end, columns) = match &self.boundary {
+            Some(boundary) if boundary.row > self.cut_rows => (boundary.row, &boundary.columns),
+            _ => (self.rows, columns),
+        };
+        let columns = &columns.clone();
         let later = self.split_pending(end)?;
         let (batches, before) = (std::mem::take(&mut self.pending), self.pending_bytes);
         self.set_pending(later);
@@ -293,11 +307,8 @@ impl Buffer {
         Ok(())
     }
 
-    /// Drops the rows after the boundary. Their files stay with the litter.
-    pub async fn truncate(&mut self) -> Result<()> {
-        let Some(boundary) = self.boundary.take() else {
-            return Ok(());
-        };
+    /// Drops the rows after what was the boundary. Their files stay with the litter.
+    pub async fn truncate(&mut self, boundary: u64) -> Result<()> {
         self.settle().await?;
         if boundary >= self.cut_rows {
             self.split_pending(boundary)?;

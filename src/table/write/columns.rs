@@ -64,11 +64,9 @@ impl Columns {
         }
     }
 
-    /// Forgets the columns after the first `count`.
-    pub fn truncate(&mut self, count: usize) {
-        let Index { fields, positions } = Arc::make_mut(&mut self.0);
-        fields.truncate(count);
-        positions.retain(|_, position| *position < count);
+    /// Whether this is a clone of `other` that has not grown or widened since.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     /// The variables whose type is another than in `before`.
@@ -152,8 +150,12 @@ fn contains(own: &Field, other: &Field) -> bool {
 }
 
 fn mismatch(subject: String, stored: &DataType, new: &DataType, casting: Casting) -> Error {
+    let advice = match casting {
+        Casting::Lossless => "no type holds both; rename or drop it before it is written".into(),
+        _ => format!("casting='{casting}' does not allow that"),
+    };
     Error::SchemaMismatch(format!(
-        "{subject} is {} here but {} in the table, and casting='{casting}' does not allow that",
+        "{subject} is {} here but {} in the table, and {advice}",
         type_name(new),
         type_name(stored)
     ))

@@ -7,7 +7,7 @@ use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::DataType;
 
 use super::admit::{admit, conform};
-use super::buffer::Buffer;
+use super::buffer::{Boundary, Buffer};
 use super::{Columns, FileFormat, Mode, Staged, StagedFile, WriteOptions};
 use crate::nd::{self, Casting, Column};
 use crate::table::commit::{Edit, Start, commit, exists};
@@ -36,8 +36,8 @@ pub(super) struct Session {
     columns: Columns,
     /// The variables of which this writer holds integers that float64 cannot.
     beyond_float: HashSet<String>,
-    /// The number of columns at the savepoint.
-    saved_columns: usize,
+    /// Those at the savepoint.
+    saved_beyond_float: HashSet<String>,
     pub removed_keys: HashSet<String>,
     pub buffer: Buffer,
     pub litter: Litter,
@@ -52,7 +52,12 @@ impl Session {
             Mode::Overwrite => Snapshot::latest(&store).await?.and(None),
             Mode::Create => match Snapshot::latest(&store).await {
                 Ok(None) => None,
-                Ok(Some(_)) | Err(Error::InvalidTable(_)) => return Err(exists(&location)),
+                Ok(Some(_)) => return Err(exists(&location)),
+                Err(Error::InvalidTable(cause)) => {
+                    return Err(Error::TableExists(format!(
+                        "another table already exists, so choose another place: {cause}"
+                    )));
+                }
                 Err(error) => return Err(error),
             },
         };
@@ -76,7 +81,7 @@ impl Session {
             buffer: Buffer::new(&store, &litter, format, &options)?,
             columns: base.as_ref().map(Columns::of).unwrap_or_default(),
             beyond_float: HashSet::new(),
-            saved_columns: 0,
+            saved_beyond_float: HashSet::new(),
             removed_keys: HashSet::new(),
             location,
             store,
@@ -159,7 +164,10 @@ impl Session {
     pub async fn add(&mut self, accepted: Accepted<Vec<RecordBatch>>) -> Result<()> {
         let widenings = accepted.columns.widened_since(&self.columns);
         if !widenings.is_empty() && self.widens_early() {
-            self.widen_now(widenings).await?;
+            self.widen_now(&widenings).await?;
+        }
+        if !accepted.columns.is(&self.columns) {
+            self.buffer.columns_changed();
         }
         self.columns = accepted.columns;
         self.beyond_float.extend(accepted.beyond_float);
@@ -184,13 +192,10 @@ impl Session {
             && options.mode != Mode::Overwrite
             && options.replace.is_none()
             && self.removed_keys.is_empty()
-            && self
-                .buffer
-                .boundary
-                .is_none_or(|boundary| boundary == self.buffer.rows())
+            && (self.buffer.boundary.as_ref()).is_none_or(|at| at.row == self.buffer.rows())
     }
 
-    async fn widen_now(&mut self, widenings: Vec<(String, DataType)>) -> Result<()> {
+    async fn widen_now(&mut self, widenings: &[(String, DataType)]) -> Result<()> {
         let added = self.buffer.take_files(&self.columns).await?;
         if self.base.is_none() && added.is_empty() {
             return Ok(());
@@ -198,9 +203,9 @@ impl Session {
         let mut table = self.commit(added).await?;
         // Another writer may have widened further already.
         let stored = Columns::of(&table);
-        let wider = widenings.into_iter().filter_map(|(variable, to)| {
-            let to = Casting::Promote.variable_type(stored.value_type(&variable)?, &to)?;
-            Some((variable, to))
+        let wider = widenings.iter().filter_map(|(variable, to)| {
+            let to = Casting::Promote.variable_type(stored.value_type(variable)?, to)?;
+            Some((variable.clone(), to))
         });
         let mut edit = Edit {
             widenings: wider.collect(),
@@ -212,20 +217,28 @@ impl Session {
             self.options.column_options.clone(),
         ));
         self.base = Some(table);
+        // A rollback cannot undo a commit.
+        if let Some(boundary) = &mut self.buffer.boundary {
+            for (variable, to) in widenings {
+                boundary.columns.widen(variable, to)?;
+            }
+        }
         Ok(())
     }
 
     pub fn savepoint(&mut self) {
-        self.buffer.boundary = Some(self.buffer.rows());
-        self.saved_columns = self.columns.fields().len();
+        self.buffer.boundary = Some(Boundary {
+            row: self.buffer.rows(),
+            columns: self.columns.clone(),
+        });
+        self.saved_beyond_float.clone_from(&self.beyond_float);
     }
 
-    /// Widenings stay: buffered rows may have been cast already. The commit takes its types from
-    /// the files, so one that no kept row uses never reaches the table.
     pub async fn rollback(&mut self) -> Result<()> {
-        if self.buffer.boundary.is_some() {
-            self.buffer.truncate().await?;
-            self.columns.truncate(self.saved_columns);
+        if let Some(Boundary { row, columns }) = self.buffer.boundary.take() {
+            self.buffer.truncate(row).await?;
+            self.columns = columns;
+            self.beyond_float = std::mem::take(&mut self.saved_beyond_float);
         }
         Ok(())
     }
@@ -253,6 +266,10 @@ impl Session {
                 "no datasets were written, so there is nothing to make table '{}' from",
                 self.location
             )));
+        }
+        // If every write was refused, the datasets that they were to replace must stay.
+        if added.is_empty() {
+            self.options.replace = None;
         }
         self.commit(added).await
     }

@@ -67,12 +67,12 @@ impl PointsTable {
     }
 
     /// Whether each query reads the latest version.
-    pub fn follows_latest(&self) -> bool {
+    pub(crate) fn follows_latest(&self) -> bool {
         self.versions.pinned.is_none()
     }
 
     /// The options that the view was made with.
-    pub fn options(&self) -> &PointsOptions {
+    pub(crate) fn options(&self) -> &PointsOptions {
         &self.options
     }
 

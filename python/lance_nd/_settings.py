@@ -1,12 +1,10 @@
-"""Native writers: their settings, and undoing several writes together."""
+"""The settings of a native writer."""
 
-import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ._lance_nd import LanceNdError, NativeWriter
 from ._location import location
 from ._types import ColumnOptions, PathLike, StorageOptions
 
@@ -99,28 +97,3 @@ def _options(name: str, options: object) -> dict[str, str]:
     if options is None:
         raise ValueError(f"{name} must be a dict, not None")
     return {str(key): str(value) for key, value in _mapping(name, options).items()}
-
-
-@contextlib.contextmanager
-def all_or_nothing(writer: NativeWriter) -> Iterator[None]:
-    """Undo the writes of the block if it raises."""
-    writer.savepoint()
-    try:
-        yield
-    except BaseException:
-        # A writer that cannot roll back has failed, and says so on its next call.
-        with contextlib.suppress(LanceNdError):
-            writer.rollback()
-        raise
-    writer.release()
-
-
-@contextlib.contextmanager
-def abort_on_error(writer: NativeWriter) -> Iterator[NativeWriter]:
-    """Remove the writer's files if the block raises."""
-    try:
-        yield writer
-    except BaseException:
-        with contextlib.suppress(LanceNdError):
-            writer.abort()
-        raise
