@@ -316,12 +316,3 @@ def test_a_delete_from_a_memory_table_keeps_its_condition():
 def test_a_comparison_that_has_no_meaning_says_what_to_write(casts, condition, advice):
     with pytest.raises(lance_nd.LanceNdError, match=advice):
         lance_nd.sql(f"SELECT 1 FROM t WHERE {condition}", {"t": casts})
-
-
-def test_dates_and_zoned_times_reach_xarray_in_utc():
-    (row,) = lance_nd.sql("""
-        SELECT nd_array(DATE '2020-01-02', [], []) AS day,
-               nd_array(TIMESTAMP '2020-01-02 03:00:00' AT TIME ZONE '+02:00', [], []) AS moment
-    """).datasets()
-    times = [variable.values for variable in row.to_xarray().values()]
-    assert times == [np.datetime64("2020-01-02"), np.datetime64("2020-01-02T01")]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
-use arrow::compute::{cast, nullif};
+use arrow::compute::nullif;
 use arrow::datatypes::{DataType, TimeUnit};
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
@@ -168,12 +168,6 @@ pub(super) fn from_arrow<'py>(
     let build = |code: &str, memory: Bound<'py, PyByteArray>| -> PyResult<Bound<'py, PyAny>> {
         ndarray(py)?.call1((shape, code, memory))
     };
-    let as_time = |unit| {
-        from_arrow(
-            shape,
-            &cast(values, &DataType::Timestamp(unit, None)).or_raise()?,
-        )
-    };
     let data = match values.data_type() {
         DataType::Boolean => build("b1", flags(py, values.as_boolean().values(), true)?)?,
         DataType::Utf8 => {
@@ -184,8 +178,6 @@ pub(super) fn from_arrow<'py>(
             let (code, memory) = text::to_unicode(py, values.as_string::<i64>())?;
             build(&code, memory)?
         }
-        DataType::Date32 | DataType::Date64 => return as_time(TimeUnit::Millisecond),
-        DataType::Timestamp(unit, Some(_)) => return as_time(*unit),
         other => {
             let Some((code, _)) = FIXED_WIDTH.iter().find(|(_, known)| known == other) else {
                 return Err(PyTypeError::new_err(format!(
