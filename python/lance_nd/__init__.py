@@ -65,3 +65,9 @@ if _lance_nd.DEBUG_BUILD and not _os.environ.get("LANCE_ND_ALLOW_DEBUG"):
         RuntimeWarning,
         stacklevel=2,
     )
+
+# Lance keeps two cores away from encoding, which leaves a small machine with one encoder.
+if not {"LANCE_CPU_THREADS", "LANCE_IO_CORE_RESERVATION"} & _os.environ.keys():
+    _os.environ["LANCE_IO_CORE_RESERVATION"] = "0"
+    _lance_nd.size_cpu_pool()
+    del _os.environ["LANCE_IO_CORE_RESERVATION"]

@@ -3,6 +3,7 @@
 mod errors;
 mod ffi;
 mod nd;
+mod packed;
 mod scanner;
 mod sql;
 mod table;
@@ -15,6 +16,11 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+#[pyfunction]
+fn size_cpu_pool() {
+    lance_nd::table::runtime::size_cpu_pool();
+}
+
 #[pymodule]
 fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
@@ -26,5 +32,7 @@ fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<writer::PyWriter>()?;
     module.add_class::<scanner::Scanner>()?;
     module.add_function(wrap_pyfunction!(scanner::get_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(packed::pack_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(size_cpu_pool, module)?)?;
     Ok(())
 }

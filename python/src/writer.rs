@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, make_array};
-use arrow::datatypes::{DataType, Field, Schema};
-use datafusion::common::scalar::copy_array_data;
-use lance_nd::table::{ColumnOptions, WriteOptions, Writer, names};
+use arrow::array::{MutableArrayData, RecordBatch, RecordBatchOptions, make_array};
+use lance_nd::table::{ColumnOptions, WriteOptions, Writer};
 use lance_nd::{Error, Location, Result};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::errors::OrRaise;
 use crate::ffi::read_batches;
 use crate::nd::{PyNdRecordBatch, encode};
+use crate::packed::unpack;
 use crate::table::{PyTable, optional};
 use crate::wait::wait;
 
@@ -96,25 +96,23 @@ impl PyWriter {
         Ok(Self(Arc::new(Mutex::new(writer))))
     }
 
-    /// Writes rows, with a key and a source record for each if `origins` is given.
     /// Rows that are `shared` may lie in memory that their owner can still change.
-    #[pyo3(signature = (rows, origins=None, shared=false))]
-    fn write_rows(
-        &self,
-        py: Python<'_>,
-        rows: Vec<PyNdRecordBatch>,
-        origins: Option<Vec<(String, String)>>,
-        shared: bool,
-    ) -> PyResult<()> {
+    #[pyo3(signature = (rows, shared=false))]
+    fn write_rows(&self, py: Python<'_>, rows: Vec<PyNdRecordBatch>, shared: bool) -> PyResult<()> {
         self.call(py, move |mut writer| async move {
             let mut batches = encode(&rows)?;
             drop(rows);
             if shared {
                 batches = batches.iter().map(copy).collect::<Result<_>>()?;
             }
-            if let Some(origins) = origins {
-                batches = with_origins(batches, &origins)?;
-            }
+            writer.write_annotated(batches).await
+        })
+    }
+
+    /// Writes what `pack_rows` has made.
+    fn write_packed(&self, py: Python<'_>, streams: Vec<PyBackedBytes>) -> PyResult<()> {
+        let batches = py.detach(|| unpack(&streams)).or_raise()?;
+        self.call(py, |mut writer| async move {
             writer.write_annotated(batches).await
         })
     }
@@ -175,7 +173,12 @@ impl PyWriter {
 /// which its owner may then fill anew.
 fn copy(batch: &RecordBatch) -> Result<RecordBatch> {
     let columns = batch.columns().iter();
-    let columns = columns.map(|column| make_array(copy_array_data(&column.to_data())));
+    let columns = columns.map(|column| {
+        let data = column.to_data();
+        let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+        copy.extend(0, 0, data.len());
+        make_array(copy.freeze())
+    });
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(
         batch.schema(),
@@ -189,28 +192,4 @@ fn staging_error(error: serde_json::Error) -> Error {
         "cannot exchange staged fragments ({error}); \
          install the same release of lance-nd on all workers"
     ))
-}
-
-/// Adds the key and source columns; `origins` has an entry for each row of all batches.
-fn with_origins(
-    batches: Vec<RecordBatch>,
-    origins: &[(String, String)],
-) -> Result<Vec<RecordBatch>> {
-    let mut origins = origins.iter();
-    let annotate = |batch: RecordBatch| {
-        let (schema, mut columns, rows) = batch.into_parts();
-        let (keys, sources): (Vec<_>, Vec<_>) =
-            origins.by_ref().take(rows).map(|(k, s)| (k, s)).unzip();
-        let mut fields = schema.fields().to_vec();
-        for (name, values) in [(names::KEY, keys), (names::SOURCE, sources)] {
-            fields.push(Arc::new(Field::new(name, DataType::Utf8, true)));
-            columns.push(Arc::new(StringArray::from_iter_values(values)) as ArrayRef);
-        }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let schema = Arc::new(Schema::new(fields));
-        Ok(RecordBatch::try_new_with_options(
-            schema, columns, &options,
-        )?)
-    };
-    batches.into_iter().map(annotate).collect()
 }

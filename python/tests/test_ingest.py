@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 
 import netCDF4
 import numpy as np
@@ -418,3 +419,17 @@ def test_a_chunk_dimension_that_no_file_has_gives_a_warning(folder, uri):
 def test_a_pattern_does_not_lead_into_a_zarr_store(folder, uri):
     cast("zarr").to_zarr(folder / "store.zarr", consolidated=False)
     assert ingest(f"{folder}/**", uri) == IngestReport(added=4)
+
+
+def test_keys_with_one_hash_and_replaced_keys_are_told_apart(tmp_path, uri):
+    keys = ["plumless", "buckeroo"]
+    assert len({zlib.crc32(key.encode()) for key in keys}) == 1
+    files = [save(cast(key), tmp_path / f"{key}.nc") for key in keys]
+    ingest(files, uri, key_attribute="name")
+    old = lance_nd.open(uri)
+    assert [old.get(key).name for key in keys] == keys
+    ingest(save(cast("plumless", offset=9), files[0]), uri, key_attribute="name")
+    assert_same(lance_nd.open(uri).get("plumless"), cast("plumless", offset=9))
+    assert_same(old.get("plumless"), cast("plumless"))
+    with pytest.raises(KeyError):
+        old.get("other")

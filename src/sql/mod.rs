@@ -14,6 +14,7 @@ pub mod engine;
 pub(crate) mod functions;
 pub(crate) mod help;
 mod install;
+mod named;
 pub(crate) mod scalar;
 mod sink;
 mod source;

@@ -1,18 +1,38 @@
 //! Finds datasets by their keys.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter_record_batch;
+use arrow::compute::kernels::cmp::eq;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
+use moka::sync::Cache;
 
 use super::names::{self, KEY, SOURCE};
-use super::reader::{BATCH_BYTES, BATCH_ROWS, ranges};
+use super::reader::{BATCH_BYTES, BATCH_ROWS, first_rows};
 use super::{BytesRead, RowSelector, Table};
 use crate::Result;
+
+/// The hash of each key in a fragment and its row, sorted. Deleted rows are among them.
+type KeyIndex = Arc<[(u32, u32)]>;
+
+/// By connection and by the first data file of the fragment.
+static INDEXES: LazyLock<Cache<(u64, Option<String>), KeyIndex>> = LazyLock::new(|| {
+    let bytes =
+        |_: &_, index: &KeyIndex| (128 + size_of_val(&**index)).try_into().unwrap_or(u32::MAX);
+    Cache::builder()
+        .weigher(bytes)
+        .max_capacity(128 << 20)
+        .build()
+});
+
+fn hash(key: &str) -> u32 {
+    crc32fast::hash(key.as_bytes())
+}
 
 fn text_columns(names: &[&str]) -> SchemaRef {
     let fields = names
@@ -59,29 +79,64 @@ impl Table {
     /// The rows that have `key`, in table order, with their hidden records but without stats.
     #[doc(hidden)]
     pub async fn get(&self, key: &str) -> Result<Vec<RecordBatch>> {
-        let selector = KeySelector(Arc::new([key.to_string()].into()));
+        if !self.has_keys() {
+            return Ok(Vec::new());
+        }
         let reads: Vec<_> = (0..self.num_fragments())
-            .map(|index| self.read_selected(index, &selector))
+            .map(|index| self.get_in(index, key))
             .collect();
         stream::iter(reads).buffered(8).try_concat().await
     }
 
-    async fn read_selected(
-        &self,
-        index: usize,
-        selector: &KeySelector,
-    ) -> Result<Vec<RecordBatch>> {
-        let rows = ranges(&selector.select(self, index).await?);
+    async fn get_in(&self, fragment: usize, key: &str) -> Result<Vec<RecordBatch>> {
+        let (index, wanted) = (self.key_index(fragment).await?, hash(key));
+        let first = index.partition_point(|(hash, _)| *hash < wanted);
+        let found = index[first..].chunk_by(|a, b| a.0 == b.0).next();
+        let Some(found) = found.filter(|found| found[0].0 == wanted) else {
+            return Ok(Vec::new());
+        };
+        let live = self.live_rows(fragment).await?;
+        let rows = found.iter().filter(|(_, row)| live.value(*row as usize));
+        let rows: Vec<_> = rows
+            .map(|&(_, row)| u64::from(row)..u64::from(row) + 1)
+            .collect();
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let reader = self
-            .reader(index, self.content_schema(index), &BytesRead::default())
-            .await?;
-        reader
-            .stream(rows, BATCH_ROWS, BATCH_BYTES)
-            .try_collect()
-            .await
+        let schema = self.content_schema(fragment);
+        let column = schema.index_of(KEY)?;
+        let reader = self.reader(fragment, schema, &BytesRead::default()).await?;
+        // Another key may have the same hash.
+        let mut confirmed = Vec::new();
+        let mut batches = reader.stream(rows, BATCH_ROWS, BATCH_BYTES);
+        while let Some(batch) = batches.try_next().await? {
+            let same = eq(text(&batch, column), &StringArray::new_scalar(key))?;
+            confirmed.push(filter_record_batch(&batch, &same)?);
+        }
+        Ok(confirmed)
+    }
+
+    async fn key_index(&self, fragment: usize) -> Result<KeyIndex> {
+        // Files that are added to a fragment later never hold keys.
+        let file = self.fragment(fragment).files.first();
+        let id = (self.store().id, file.map(|file| file.path.clone()));
+        if let Some(index) = INDEXES.get(&id) {
+            return Ok(index);
+        }
+        let (schema, rows) = (text_columns(&[KEY]), self.fragments()[fragment].rows);
+        let reader = self.reader(fragment, schema, &BytesRead::default()).await?;
+        let mut batches = reader.stream(first_rows(rows), BATCH_ROWS, BATCH_BYTES);
+        let (mut index, mut row) = (Vec::new(), 0);
+        while let Some(batch) = batches.try_next().await? {
+            for key in text(&batch, 0) {
+                index.extend(key.map(|key| (hash(key), row)));
+                row += 1;
+            }
+        }
+        index.sort_unstable();
+        let index = KeyIndex::from(index);
+        INDEXES.insert(id, index.clone());
+        Ok(index)
     }
 
     /// The columns that a fragment holds, without those derived from others.

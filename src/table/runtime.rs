@@ -35,6 +35,11 @@ pub fn handle() -> Result<Handle> {
     }
 }
 
+/// Has Lance read now, and never again, the environment variables that size its pool of encoders.
+pub fn size_cpu_pool() {
+    lance_core::utils::tokio::get_num_compute_intensive_cpus();
+}
+
 /// Work in progress on our runtime. Dropping it cancels the work.
 #[derive(Debug)]
 pub(crate) struct Task<T>(JoinHandle<Result<T>>);

@@ -6,7 +6,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use futures::FutureExt;
 use lance_table::feature_flags::ensure_can_read_manifest;
 use lance_table::format::{Fragment, Manifest};
@@ -292,6 +292,11 @@ impl Table {
     #[doc(hidden)]
     pub fn schema(&self) -> SchemaRef {
         self.layout().schema.clone()
+    }
+
+    /// A column of [`Self::schema`], found without a search.
+    pub(crate) fn field(&self, column: &str) -> Option<&FieldRef> {
+        self.layout().field(column)
     }
 
     /// The variables that the files of a fragment hold.

@@ -8,12 +8,15 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
+from xarray.backends import NetCDF4DataStore
 
 from . import classic
 from .files import NETCDF_SUFFIXES
 
 ENGINES = {"zarr": "zarr", "classic": "netcdf4", "hdf5": "netcdf4", None: None}
+EAGER_BYTES = 4 << 20
 UNSUPPORTED = r"WARNING: (variable '(.*)' has )?unsupported"
 
 # Neither the NetCDF library nor Python's warning filters are safe in threads, which a Dask
@@ -32,7 +35,12 @@ def opened(path: str, options: Mapping[str, Any]) -> Iterator[tuple[xr.Dataset, 
     with _ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.filterwarnings("ignore", UNSUPPORTED)
         warnings.simplefilter("ignore", xr.SerializationWarning)
-        with xr.open_dataset(path, **{**defaults, **options}) as dataset:
+        is_small = format == "classic" and os.path.getsize(path) <= EAGER_BYTES
+        with (
+            _open_eagerly(path)
+            if is_small and not options
+            else xr.open_dataset(path, **{**defaults, **options})
+        ) as dataset:
             group = options.get("group") or "/"
             if format == "zarr":
                 left_out = _zarr_groups(path, group)
@@ -41,6 +49,27 @@ def opened(path: str, options: Mapping[str, Any]) -> Iterator[tuple[xr.Dataset, 
             else:
                 left_out = []
             yield dataset, left_out
+
+
+class _EagerStore(NetCDF4DataStore):
+    def open_store_variable(self, name: str, var: Any) -> xr.Variable:
+        variable: xr.Variable = super().open_store_variable(name, var)
+        var.set_auto_maskandscale(False)
+        var.set_auto_chartostring(False)
+        variable.data = np.asarray(var[...])
+        return variable
+
+
+@contextlib.contextmanager
+def _open_eagerly(path: str) -> Iterator[xr.Dataset]:
+    """As `xr.open_dataset`, whose lazy reads cost a small file more than its values do."""
+    import netCDF4
+
+    with netCDF4.Dataset(path) as file:
+        store = _EagerStore(file)  # type: ignore[no-untyped-call]
+        dataset = xr.open_dataset(store, engine="store")
+        dataset.encoding["source"] = path
+        yield dataset
 
 
 def _format(path: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from .._chunks import Chunk, sized_chunks
-from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
+from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch, pack_rows
 from .._settings import WriterSettings
 from .._to_row import to_row
 from .._undo import abort_on_error
@@ -52,9 +52,8 @@ class Parcel:
 
     pieces: list[Piece] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
-    rows: list[NdRecordBatch] = field(default_factory=list)
-    #: The key and the source record of each row.
-    origins: list[tuple[str, str]] = field(default_factory=list)
+    #: The rows, with their keys and source records.
+    packed: list[bytes] = field(default_factory=list)
     #: Fragments that hold the rows, which are then not sent.
     staged: bytes | None = None
 
@@ -62,8 +61,8 @@ class Parcel:
         try:
             if self.staged is not None:
                 writer.adopt(self.staged)
-            elif self.rows:
-                writer.write_rows(self.rows, self.origins)
+            elif self.packed:
+                writer.write_packed(self.packed)
         except LanceNdError as error:
             # After a storage failure this raises too, and ends the run.
             writer.write_rows([])
@@ -84,16 +83,23 @@ class Reader:
 
     def __call__(self, parts: Sequence[Part]) -> Parcel:
         parcel = Parcel()
+        rows: list[NdRecordBatch] = []
+        origins: list[tuple[str, str]] = []
         for part in parts:
             try:
-                piece, rows = self._read(part, alone=len(parts) == 1)
+                piece, own = self._read(part, alone=len(parts) == 1)
             except Exception as error:
                 parcel.failed[part.path] = describe(error)
             else:
                 parcel.pieces.append(piece)
-                parcel.rows += rows
-                parcel.origins += [(piece.key, part.source.record())] * len(rows)
-        if self.staging is None or not parcel.rows:
+                rows += own
+                origins += [(piece.key, part.source.record())] * len(own)
+        try:
+            parcel.packed = pack_rows(rows, origins)
+        except LanceNdError as error:
+            raise Refused(str(error)) from error
+        rows.clear()
+        if self.staging is None or not parcel.packed:
             return parcel
         with abort_on_error(NativeWriter(self.staging)) as writer:
             parcel.write_to(writer)
@@ -117,7 +123,9 @@ class Reader:
 
     def _row(self, chunk: Chunk) -> NdRecordBatch:
         # Until it is loaded, the type of a time variable is a guess from its first and last value.
-        chunk.dataset.load()
+        for variable in chunk.dataset.variables.values():
+            if variable.dtype.kind in "Mm":
+                variable.load()
         return to_row(chunk, lossless=self.lossless)
 
     def _key(self, dataset: xr.Dataset) -> str:

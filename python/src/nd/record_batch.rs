@@ -4,10 +4,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
-use arrow::error::ArrowError;
-use arrow::ipc::MetadataVersion;
 use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 use lance_nd::nd::row::{NdRecordBatch, NullRow, decode_batch, encode_uniform};
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
@@ -17,6 +14,7 @@ use super::array::PyNdArray;
 use super::{attributes, dims, name_of, pyarrow, value_error};
 use crate::errors::{NdFormatError, OrRaise, guard};
 use crate::ffi::{export_schema, export_stream, import_batches};
+use crate::packed::write_stream;
 
 /// One dataset: an `NdArray` per variable, and global attributes.
 #[pyclass(name = "NdRecordBatch", module = "lance_nd", mapping, from_py_object)]
@@ -216,14 +214,6 @@ impl PyNdRecordBatch {
             record: Some(record.into()),
         }
     }
-}
-
-fn write_stream(batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {
-    // A row has thousands of tiny buffers, which the default alignment of 64 would bloat.
-    let options = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)?;
-    let mut writer = StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options)?;
-    writer.write(batch)?;
-    writer.into_inner()
 }
 
 /// Encodes datasets with the same variables as one `pyarrow.RecordBatch`.

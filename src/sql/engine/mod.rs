@@ -7,6 +7,7 @@ mod files;
 mod json;
 mod limits;
 mod misread;
+mod narrow;
 mod params;
 mod parse;
 mod planning;
@@ -39,6 +40,7 @@ pub(crate) use query::local_plan;
 #[cfg(feature = "cluster")]
 pub(crate) use query::without_leaf_pushdown;
 
+use super::named::Named;
 use super::source::DefaultStorage;
 use super::{with_changers, with_readers};
 use crate::{Error, Result};
@@ -66,7 +68,12 @@ static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
 /// Through the FFI the host's is out of reach, and a fresh one of ours stands in.
 pub(crate) fn planning_state(session: &dyn Session) -> Result<SessionState> {
     match session.as_any().downcast_ref::<SessionState>() {
-        Some(state) => Ok(state.clone()),
+        Some(state) => {
+            // The change's own query uses other names than the statement around it.
+            let mut state = state.clone();
+            state.config_mut().set_extension(Arc::new(Named::default()));
+            Ok(state)
+        }
         None => Ok(Engine::new()?.context.state()),
     }
 }

@@ -13,7 +13,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 use super::json::project_nested_as_text;
-use super::{Engine, Query, misread};
+use super::{Engine, Query, misread, narrow};
 use crate::sql::deferred::DeferredTable;
 use crate::sql::source::Snapshots;
 use crate::sql::views::{self, DatasetsTable, PointsTable};
@@ -28,7 +28,15 @@ pub(super) async fn plan(engine: &Engine, statement: Statement) -> Result<Query>
             .set_extension(Arc::new(Snapshots::default()));
     }
     misread::check_statement(&statement)?;
-    let mut plan = plan_statement(&state, statement).await?;
+    // A cluster builds its own views from the plan.
+    let narrow = match engine.remote {
+        None => narrow::plan(&state, &statement).await,
+        Some(_) => None,
+    };
+    let mut plan = match narrow {
+        Some(plan) => plan,
+        None => plan_statement(&state, statement).await?,
+    };
     misread::check_plan(&plan, &state)?;
     let mut changes = has_change(&plan)?;
     if changes && engine.remote.is_some() {
@@ -140,8 +148,7 @@ async fn refresh_tables(state: &SessionState, statement: &Statement) -> Result<b
         if let Some(provider) = schema.table(&name).await?
             && let Some(newer) = refreshed(provider.as_ref()).await?
         {
-            schema.deregister_table(&name)?;
-            schema.register_table(name, newer)?;
+            narrow::replace(schema.as_ref(), &name, newer)?;
         }
     }
     Ok(names_tables)

@@ -7,6 +7,7 @@ use datafusion::catalog::{Session, TableProvider};
 use super::{Arguments, Definition};
 use crate::Result;
 use crate::sql::help::Help;
+use crate::sql::named::Named;
 use crate::sql::source::Source;
 use crate::sql::views::DatasetsTable;
 
@@ -27,5 +28,6 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     let source = Source::new(uri, &mut options, session)?;
     options.finish()?;
     let (table, follow) = source.open_blocking()?;
-    Ok(Arc::new(DatasetsTable::new(table, follow)))
+    let named: Arc<Named> = session.config().get_extension().unwrap_or_default();
+    Ok(Arc::new(DatasetsTable::narrowed(table, follow, &named)))
 }

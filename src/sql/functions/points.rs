@@ -7,6 +7,7 @@ use datafusion::catalog::{Session, TableProvider};
 use super::{Arguments, Definition};
 use crate::Result;
 use crate::sql::help::Help;
+use crate::sql::named::Named;
 use crate::sql::source::Source;
 use crate::sql::views::{PointsOptions, PointsTable};
 use crate::table::runtime;
@@ -34,8 +35,9 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
         attrs: options.texts("attrs")?.unwrap_or_default(),
     };
     options.finish()?;
+    let named: Arc<Named> = session.config().get_extension().unwrap_or_default();
     Ok(Arc::new(runtime::block_on(async move {
         let (table, follow) = source.open().await?;
-        PointsTable::new(table, follow, points).await
+        PointsTable::narrowed(table, follow, points, &named).await
     })?))
 }

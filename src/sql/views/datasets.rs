@@ -19,6 +19,7 @@ use super::filter::{ScanFilter, column_names, pushdown};
 use super::lowering::lower;
 use super::versions::Versions;
 use crate::Result;
+use crate::sql::named::Named;
 use crate::table::names::{KEY, is_hidden};
 use crate::table::scan::{READ_AHEAD, ScanDescription, Source, ViewColumn};
 use crate::table::{RowSelector, Table, runtime};
@@ -35,14 +36,19 @@ impl DatasetsTable {
     /// The view of `table`. With `follow_latest`, each query reads the latest version, but the
     /// columns stay those of `table`.
     pub fn new(table: Table, follow_latest: bool) -> Self {
+        Self::narrowed(table, follow_latest, &Named::default())
+    }
+
+    /// The same with only the variables that are `named`.
+    pub(in crate::sql) fn narrowed(table: Table, follow_latest: bool, named: &Named) -> Self {
         let stored = table.schema();
         let visible = stored
             .fields()
             .iter()
-            .filter(|field| !is_hidden(field.name()));
+            .filter(|field| !is_hidden(field.name()) && named.has(field.name()));
         let mut fields: Vec<_> = visible.cloned().collect();
-        if let Some((_, key)) = stored.fields().find(KEY) {
-            let name = extra_name("_key", |name| stored.fields().find(name).is_some());
+        if let Some(key) = table.field(KEY) {
+            let name = extra_name("_key", |name| table.field(name).is_some());
             fields.push(Field::new(name, key.data_type().clone(), true).into());
         }
         Self {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
+use std::thread::available_parallelism;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
@@ -34,6 +35,15 @@ pub(crate) fn fragment_target(given: Option<u64>) -> Result<u64> {
 /// upper end keeps a column within the 32-bit offsets of one batch.
 pub(crate) fn memory_limit(target: u64) -> u64 {
     target.saturating_mul(3).clamp(256 << 20, 2000 << 20)
+}
+
+/// A disk never makes a writer wait long, so fragments beyond one a core would only take memory.
+fn parallelism(store: &Store, options: &WriteOptions) -> usize {
+    let most = options.write_parallelism.unwrap_or(4);
+    match store.on_disk(&store.base).and(available_parallelism().ok()) {
+        Some(cores) => most.min(cores.get().max(2)),
+        None => most,
+    }
 }
 
 /// About what each row takes in memory.
@@ -123,7 +133,7 @@ impl Buffer {
             litter: litter.clone(),
             format: Arc::new(format),
             target: fragment_target(options.target_fragment_bytes)?,
-            parallelism: options.write_parallelism.unwrap_or(4),
+            parallelism: parallelism(store, options),
             done: Vec::new(),
             writing: VecDeque::new(),
             pending: Vec::new(),
@@ -154,6 +164,11 @@ impl Buffer {
         for (row, &bytes) in weights.iter().enumerate() {
             // A row that would overshoot by more than it fills starts the next fragment.
             while self.rows > self.cut_rows && self.is_full(bytes) {
+                // Until one file is done, nothing is known of how well the rows compress.
+                if self.measured.1 == 0 && !self.writing.is_empty() {
+                    self.await_oldest().await?;
+                    continue;
+                }
                 self.keep(&batch, start..row, &weights, columns)?;
                 start = row;
                 self.cut(columns).await?;
@@ -256,12 +271,8 @@ impl Buffer {
             Task::spawn(write)?,
             before.saturating_sub(self.pending_bytes),
         ));
-        // The first file is awaited, because the size of the next is estimated from it.
         while self.writing.len() >= self.parallelism
-            || self
-                .writing
-                .front()
-                .is_some_and(|(task, _)| self.measured.1 == 0 || task.is_finished())
+            || (self.writing.front()).is_some_and(|(task, _)| task.is_finished())
         {
             self.await_oldest().await?;
         }

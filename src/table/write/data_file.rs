@@ -195,11 +195,10 @@ fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBa
     let mut columns = batches.iter().flat_map(|batch| batch.columns());
     let has_null_structs =
         columns.any(|column| column.data_type().is_nested() && column.null_count() > 0);
-    let limit = if has_null_structs {
-        u64::MAX
-    } else {
-        BATCH_BYTES as u64
-    };
+    if has_null_structs {
+        return Ok(vec![concat_batches(schema, &batches)?]);
+    }
+    let limit = BATCH_BYTES as u64;
     let mut groups: Vec<Vec<RecordBatch>> = vec![Vec::new()];
     let mut size = 0;
     for batch in batches {
@@ -210,7 +209,10 @@ fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBa
             let (end, is_full) = (row + 1, size >= limit);
             if is_full || end == weights.len() {
                 let last = groups.len() - 1;
-                groups[last].push(batch.slice(start, end - start));
+                groups[last].push(match end - start == weights.len() {
+                    true => batch.clone(),
+                    false => batch.slice(start, end - start),
+                });
                 start = end;
             }
             // Starting anew at a batch's end saves a copy where input comes near the usual size.

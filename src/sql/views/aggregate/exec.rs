@@ -17,6 +17,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Function;
 use super::groups::Groups;
 use super::measure::Measure;
+use super::rounding::with_fast_rounding;
 use crate::Result;
 use crate::nd::broadcast::{Run, Slabs};
 use crate::sql::views::exec::{ScanExec, batch, leaf_properties};
@@ -54,7 +55,7 @@ impl Projection {
         let schema = ViewColumn::schema(columns.iter().map(|column| &outputs[*column]));
         let exprs = exprs
             .iter()
-            .map(|expr| reassign_expr_columns(expr.clone(), &schema));
+            .map(|expr| with_fast_rounding(reassign_expr_columns(expr.clone(), &schema)?, &schema));
         let exprs = exprs.collect::<DataFusionResult<_>>()?;
         Ok(Self {
             columns,

@@ -8,6 +8,7 @@ mod exec;
 mod groups;
 mod measure;
 mod reduce;
+mod rounding;
 mod rule;
 
 pub(super) use exec::{AggregateScanExec, Aggregation};

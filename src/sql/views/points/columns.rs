@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::PointsOptions;
 use crate::nd::{self, GLOBAL_ATTRS};
+use crate::sql::named::Named;
 use crate::sql::views::datasets::extra_name;
 use crate::table::Table;
 use crate::table::names::KEY;
@@ -40,8 +41,8 @@ pub(super) fn anchor(
 ) -> Result<String> {
     let location = table.location();
     if let Some(anchor) = &options.anchor {
-        return match table.schema().fields().find(anchor) {
-            Some((_, field)) if nd::is_variable(field) => Ok(anchor.clone()),
+        return match table.field(anchor) {
+            Some(field) if nd::is_variable(field) => Ok(anchor.clone()),
             _ => Err(Error::InvalidArgument(format!(
                 "the anchor '{anchor}' is not a variable of {location}; nd_variables lists them"
             ))),
@@ -79,13 +80,14 @@ pub(super) fn columns(
     lists: &DimensionLists,
     anchor: &str,
     attrs: &[String],
+    named: &Named,
 ) -> Result<Vec<ViewColumn>> {
     let (stored, grids) = (table.schema(), lists_of(lists, anchor));
     let mut columns = Vec::new();
     for field in stored
         .fields()
         .iter()
-        .filter(|field| nd::is_variable(field))
+        .filter(|field| named.has(field.name()) && nd::is_variable(field))
     {
         let mut own = lists_of(lists, field.name()).iter();
         let fits = own.any(|dims| grids.iter().any(|grid| is_among(dims, grid)));
@@ -107,10 +109,10 @@ pub(super) fn columns(
     }
 
     let mut extras: Vec<(Field, Source)> = Vec::new();
-    if let Some((_, field)) = stored.fields().find(GLOBAL_ATTRS) {
+    if let Some(field) = table.field(GLOBAL_ATTRS) {
         extras.push((field.as_ref().clone(), Source::Stored(GLOBAL_ATTRS.into())));
     }
-    if let Some((_, key)) = stored.fields().find(KEY) {
+    if let Some(key) = table.field(KEY) {
         extras.push((
             Field::new("_key", key.data_type().clone(), true),
             Source::Stored(KEY.into()),
@@ -138,10 +140,9 @@ pub(super) fn columns(
     let first_extra = columns.len();
     for (field, source) in extras {
         let is_taken = |name: &str| {
-            stored
-                .fields()
-                .find(name)
-                .is_some_and(|(_, field)| nd::is_variable(field))
+            table
+                .field(name)
+                .is_some_and(|field| nd::is_variable(field))
                 || columns[first_extra..]
                     .iter()
                     .any(|column| column.field.name() == name)

@@ -234,7 +234,7 @@ impl PointsReader {
     async fn describe(&self, row: &Chunk) -> Result<String> {
         let table = &self.run.scan.table;
         let mut text = format!("dataset {}", self.numbers(row).next().unwrap_or_default());
-        if let Some((_, field)) = table.schema().fields().find(KEY) {
+        if let Some(field) = table.field(KEY) {
             let keys = self.read(row, field.clone()).await?;
             if let Some(keys) = keys.as_string_opt::<i32>().filter(|keys| keys.is_valid(0)) {
                 text += &format!(" ('{}')", keys.value(0));

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{self, DimensionLists, describe, lists_of};
 use crate::Result;
+use crate::sql::named::Named;
 use crate::sql::views::exec::{ScanExec, partitions};
 use crate::sql::views::filter::{column_names, pushdown};
 use crate::sql::views::versions::Versions;
@@ -46,11 +47,21 @@ impl PointsTable {
     /// The view of `table`. With `follow_latest`, each query reads the latest version, but the
     /// columns stay those of `table`.
     pub async fn new(table: Table, follow_latest: bool, options: PointsOptions) -> Result<Self> {
+        Self::narrowed(table, follow_latest, options, &Named::default()).await
+    }
+
+    /// The same with only the variables that are `named`.
+    pub(in crate::sql) async fn narrowed(
+        table: Table,
+        follow_latest: bool,
+        options: PointsOptions,
+        named: &Named,
+    ) -> Result<Self> {
         let versions = Versions::new(table, follow_latest);
         let table = &versions.defining;
         let lists = dimension_lists(table).await?;
         let anchor = columns::anchor(table, &lists, &options)?;
-        let columns = columns::columns(table, &lists, &anchor, &options.attrs)?;
+        let columns = columns::columns(table, &lists, &anchor, &options.attrs, named)?;
         Ok(Self {
             schema: ViewColumn::schema(&columns),
             columns: columns.into(),
