@@ -32,7 +32,7 @@ def measure(workdir: Path, scale: float) -> Iterator[Result]:
             for dataset in datasets:
                 writer.write(dataset)
 
-    times = medians({"write": write, "load": lambda: load_all(originals)}, runs=3)
+    times = medians({"write": write, "load": lambda: load_all(originals)}, runs=5)
     work = "`Writer.write` and `finish` of `argo_core`"
     yield Result(work, times["write"], "loading it", times["load"], "ms", 0.15)
 

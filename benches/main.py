@@ -27,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
     cache = Path(os.environ.get("LANCE_ND_CACHE", tempfile.gettempdir()))
     parser.add_argument(
-        "workdir", type=Path, nargs="?", default=cache / "bench", help="holds about 4 GB of data"
+        "workdir", type=Path, nargs="?", default=cache / "bench", help="holds up to 7 GB of data"
     )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies all amounts of data")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))

@@ -38,7 +38,7 @@ def in_fresh_process(work: Callable[[], None]) -> tuple[float, float]:
 
 def write(batches: Path, table: Path, repeats: int) -> None:
     """Streams the batches from a file, so that making them does not count."""
-    with lance_nd.create(table, stats=True) as writer:
+    with lance_nd.create(table, "overwrite", stats=True) as writer:
         for _ in range(repeats):
             for batch in pa.ipc.open_stream(pa.OSFile(str(batches))):
                 writer.write(batch)
@@ -66,7 +66,8 @@ def length(folder: Path, scale: float) -> Iterator[Result]:
         "`SELECT *` on points": lambda n: partial(scan_in_sql, folder / f"{n}.lance"),
     }
     for name, work in works.items():
-        (memory_1, time_1), (memory_10, time_10) = (in_fresh_process(work(n)) for n in (1, 10))
+        runs = [[in_fresh_process(work(n)) for n in (1, 10)] for _ in range(3)]
+        (memory_1, time_1), (memory_10, time_10) = np.median(runs, axis=0)
         yield Result(f"Peak memory of {name}, scale 10", memory_10, "scale 1", memory_1, "MB", 1.5)
         at_most = None if name == "a write" else 11
         yield Result(

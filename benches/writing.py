@@ -30,7 +30,7 @@ def measure(workdir: Path, scale: float) -> Iterator[Result]:
         shutil.rmtree(folder, ignore_errors=True)
         arguments = list(kind(round(base * scale)).nd_batches()), folder, iter(range(100))
         works = {"ours": with_lance_nd, "pylance": with_pylance}
-        times = medians({name: partial(work, *arguments) for name, work in works.items()}, runs=3)
+        times = medians({name: partial(work, *arguments) for name, work in works.items()}, runs=5)
         work = f"Writing `{kind.__name__}` as Arrow batches"
         yield Result(work, times["ours"], "pylance", times["pylance"], "ms", 1.5)
     shutil.rmtree(folder)

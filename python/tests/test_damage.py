@@ -39,10 +39,11 @@ def test_a_whole_table_passes(table):
     assert table.verify() == {"files": 2, "datasets": 5}
 
 
-def test_any_flipped_bit_in_a_data_file_is_found(table):
+@pytest.mark.parametrize("folder", ["data", "_deletions"])
+def test_any_flipped_bit_in_a_file_is_found(table, folder):
     chance = random.Random(1)
     for _ in range(20):
-        file = chance.choice(files(table, "data"))
+        file = chance.choice(files(table, folder))
         place = chance.randrange(file.stat().st_size), chance.randrange(8)
         flip(file, *place)
         with pytest.raises(lance_nd.LanceNdError, match=f"{file.name}.*checksum"):
@@ -128,6 +129,13 @@ def read_after_damage(original, folder, rounds):
 @pytest.mark.parametrize("folder", ["data", "_deletions", "_versions"])
 def test_reading_flipped_bits_never_ends_the_process(table, folder):
     assert in_process(read_after_damage, table.uri, folder, effort(40, 2000)) > 0
+
+
+def test_an_unknown_type_in_a_manifest_is_named(table):
+    latest = files(table, "_versions")[0]
+    latest.write_bytes(latest.read_bytes().replace(b"double", b"douBle"))
+    with pytest.raises(lance_nd.InvalidTableError, match=f"douBle.*{latest.name}"):
+        lance_nd.open(table.uri)
 
 
 def test_a_clean_up_names_a_damaged_old_manifest(table):

@@ -48,7 +48,7 @@ def test_one_query_hides_no_columns_from_another(table, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("function", [np.floor, np.ceil])
+@pytest.mark.parametrize("function", [np.floor, np.ceil, np.round])
 def test_bins_inside_the_scan(uri, dtype, function):
     values = np.random.default_rng(0).normal(0, 3, 1000).astype(dtype)
     values[:5] = np.nan, np.inf, -np.inf, 2.0, 1e30

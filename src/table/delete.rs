@@ -8,18 +8,13 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use lance_core::utils::deletion::DeletionVector;
-use lance_table::format::DeletionFile;
-use lance_table::io::deletion::{deletion_file_path, read_deletion_file, write_deletion_file};
 
 use super::RowFilter;
 use super::Table;
 use super::commit::Edit;
 use super::filter::parse_lance_filter;
 use super::keys::KeySelector;
-use super::reader::damaged;
-use super::store::Litter;
-use crate::{Error, Result};
+use crate::Result;
 
 /// Chooses rows. A commit asks it about the latest version, and again after each conflict.
 #[async_trait]
@@ -77,32 +72,6 @@ impl Table {
         Ok(edit.deleted)
     }
 
-    /// One bit for each row in the files of a fragment: set unless the row is deleted.
-    pub(crate) async fn live_rows(&self, fragment_index: usize) -> Result<BooleanBuffer> {
-        let info = self.fragments()[fragment_index];
-        let Some(file) = &self.fragment(fragment_index).deletion_file else {
-            return Ok(BooleanBuffer::new_set(info.rows as usize));
-        };
-        let read = || async {
-            let (store, file) = (self.store().clone(), file.clone());
-            let path = deletion_file_path(&store.base, info.id, &file);
-            let deleted = super::runtime::run(async move {
-                Ok(read_deletion_file(info.id, &file, &store.base, &store.objects).await?)
-            });
-            let deleted = deleted
-                .await
-                .map_err(|error| damaged(self.store(), &path, error))?;
-            let is_live = |row| !deleted.contains(row as u32);
-            let live = BooleanBuffer::collect_bool(info.rows as usize, is_live);
-            match live.count_set_bits() as u64 == info.rows - info.deleted {
-                true => Ok(live),
-                false => Err(damaged(self.store(), &path, "its number of rows is wrong")),
-            }
-        };
-        let cell = &self.snapshot.live_rows[fragment_index];
-        cell.get_or_try_init(read).await.cloned()
-    }
-
     /// One bit for each row of a fragment: set where it is live and passes `test`.
     pub(crate) async fn rows_where(
         &self,
@@ -119,26 +88,5 @@ impl Table {
         let passed = passed.finish();
         let mut passed = passed.iter();
         Ok((live.iter().map(|live| live && passed.next() == Some(true))).collect())
-    }
-
-    /// Writes the deletion file of a fragment that will have `id` and keep the rows in `live`.
-    pub(super) async fn write_deletions(
-        &self,
-        id: u64,
-        live: &BooleanBuffer,
-        litter: &Litter,
-    ) -> Result<Option<DeletionFile>> {
-        let store = self.store();
-        let deleted: DeletionVector = (!live).set_indices_u32().collect();
-        let written =
-            write_deletion_file(&store.base, id, self.version(), &deleted, &store.objects);
-        let file = (written.await)
-            .map_err(|error| store.error("write a deletion file", Error::from(error)))?;
-        if let Some(file) = &file {
-            let path = deletion_file_path(&store.base, id, file);
-            litter.add(path.clone());
-            store.sync(&path).await?;
-        }
-        Ok(file)
     }
 }

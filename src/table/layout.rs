@@ -139,7 +139,21 @@ fn plain_fields(fields: &Fields) -> Fields {
     fields.iter().map(plain).collect()
 }
 
+/// Lance panics on a type that it does not know.
+fn check_type(field: &LanceField) -> Result<()> {
+    let name = field.logical_type.to_string();
+    let wraps_child = match name.as_str() {
+        "list" | "list.struct" | "large_list" | "large_list.struct" | "map" => true,
+        other => other.starts_with("fixed_size_list:struct"),
+    };
+    if name != "struct" && (!wraps_child || field.children.is_empty()) {
+        DataType::try_from(&field.logical_type)?;
+    }
+    field.children.iter().try_for_each(check_type)
+}
+
 fn visible_field(stored: &LanceField) -> Result<Field> {
+    check_type(stored)?;
     let name = stored.metadata.get(NAME_KEY).unwrap_or(&stored.name);
     let field = Field::from(stored);
     let data_type = field.data_type();

@@ -4,6 +4,7 @@ mod cleanup;
 mod commit;
 mod compact;
 mod delete;
+mod deletion_file;
 mod dims;
 mod encoding;
 pub(crate) mod filter;

@@ -164,8 +164,9 @@ impl Snapshot {
         };
         let (layout, fragments) = checked().map_err(|error: Error| {
             Error::InvalidTable(format!(
-                "'{}' is not a lance-nd table that can be opened: {error}",
-                store.location
+                "'{}' is not a lance-nd table that can be opened: {error} (in {})",
+                store.location,
+                store.relative(&file.path)
             ))
         })?;
         Ok(Self {

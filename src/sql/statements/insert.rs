@@ -59,13 +59,12 @@ fn sources(input: &LogicalPlan) -> Result<Vec<LogicalPlan>> {
     // VALUES has casts of its own, without which each row may have another type.
     let one_row = LogicalPlanBuilder::empty(true).build()?;
     let source = |row: &Vec<Expr>| {
-        let cell = |(expr, name)| match expr {
-            &Expr::Column(ref column) => {
+        let cells = columns.iter().map(|&(expr, name)| match expr {
+            Expr::Column(column) => {
                 Ok((uncast(&row[values.schema.index_of_column(column)?]), name))
             }
             other => Ok((other, name)),
-        };
-        let cells = columns.iter().copied().map(cell);
+        });
         select(one_row.clone(), cells.collect::<Result<Vec<_>>>()?)
     };
     values.values.iter().map(source).collect()

@@ -41,12 +41,6 @@ pub(super) fn write(path: &Path, content: &[Bytes]) -> io::Result<()> {
     sync_name(path)
 }
 
-pub(super) fn sync(path: &Path) -> io::Result<()> {
-    File::options().write(true).open(path)?.sync_all()?;
-    sync_name(path)?;
-    path.parent().map_or(Ok(()), sync_name)
-}
-
 /// The content is on disk before the name appears, and a link never replaces a file.
 pub(super) fn publish(path: &Path, content: Bytes) -> io::Result<bool> {
     let draft = path.with_file_name(format!(".tmp{}", uuid::Uuid::new_v4().simple()));

@@ -144,16 +144,6 @@ impl Store {
         Ok(())
     }
 
-    /// Makes durable a file that Lance wrote.
-    pub async fn sync(&self, path: &Path) -> Result<()> {
-        let Some(file) = self.on_disk(path) else {
-            return Ok(());
-        };
-        runtime::run_blocking(move || disk::sync(&file).map_err(disk::error))
-            .await
-            .map_err(|error| self.error(format_args!("write {}", self.relative(path)), error))
-    }
-
     /// Makes the file appear whole and durably, unless it exists. Returns whether it was made.
     pub async fn put_new(&self, path: &Path, content: Bytes) -> Result<bool> {
         let made = match self.on_disk(path) {

@@ -1,4 +1,4 @@
-//! Vectorized `floor` and `ceil`, from which most bins are made.
+//! Vectorized `floor`, `ceil` and `round`, from which most bins are made.
 //!
 //! DataFusion's are compiled for processors without an instruction for them, and so call the C
 //! library for each value.
@@ -9,7 +9,7 @@ use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray}
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Schema};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::functions::math::{ceil::CeilFunc, floor::FloorFunc};
+use datafusion::functions::math::{ceil::CeilFunc, floor::FloorFunc, round::RoundFunc};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
@@ -27,15 +27,27 @@ pub(super) fn with_fast_rounding(
             return Ok(Transformed::no(expr));
         };
         let (function, output) = (call.fun().inner(), call.return_type().clone());
-        let kernel: Kernel = match (
-            function.is::<FloorFunc>(),
-            function.is::<CeilFunc>(),
-            &output,
-        ) {
-            (true, _, DataType::Float32) => |values| map::<Float32Type>(values, f32::floor),
-            (true, _, DataType::Float64) => |values| map::<Float64Type>(values, f64::floor),
-            (_, true, DataType::Float32) => |values| map::<Float32Type>(values, f32::ceil),
-            (_, true, DataType::Float64) => |values| map::<Float64Type>(values, f64::ceil),
+        let (single, double): (Kernel, Kernel) = if function.is::<FloorFunc>() {
+            (
+                |v| map::<Float32Type>(v, f32::floor),
+                |v| map::<Float64Type>(v, f64::floor),
+            )
+        } else if function.is::<CeilFunc>() {
+            (
+                |v| map::<Float32Type>(v, f32::ceil),
+                |v| map::<Float64Type>(v, f64::ceil),
+            )
+        } else if function.is::<RoundFunc>() {
+            (
+                |v| map::<Float32Type>(v, f32::round),
+                |v| map::<Float64Type>(v, f64::round),
+            )
+        } else {
+            return Ok(Transformed::no(expr));
+        };
+        let kernel = match output {
+            DataType::Float32 => single,
+            DataType::Float64 => double,
             _ => return Ok(Transformed::no(expr)),
         };
         if !matches!(call.args(), [only] if only.data_type(schema)? == output) {
