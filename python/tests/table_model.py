@@ -118,5 +118,5 @@ class Writer:
             raise lance_nd.CommitConflictError
         types = shared_types(latest.types, used, self.casting, lance_nd.CommitConflictError)
         kept = latest.without(lambda row: row.group == self.replace_group)
-        if self.rows or len(kept.rows) < len(latest.rows):
+        if self.rows:
             self.history.commit(Version((*kept.rows, *self.rows), types, latest.stats))

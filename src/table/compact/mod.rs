@@ -15,7 +15,7 @@ use arrow::datatypes::Schema;
 use plan::Piece;
 use swap::{Reserve, Rewritten, Swap};
 
-use super::commit::commit;
+use super::commit::{commit, files};
 use super::reader::{BATCH_BYTES, BATCH_ROWS, cut, ranges};
 use super::store::Litter;
 use super::write::{self, FileFormat, StagedFile};
@@ -58,11 +58,26 @@ impl Table {
         }
         let latest = self.latest().await?;
         let litter = Litter::new(latest.store());
-        let outcome = latest.rewrite_all(target, deleted_fraction, &litter).await;
+        let outcome = (latest
+            .clone()
+            .rewrite_all(target, deleted_fraction, &litter))
+        .await;
         litter.clear().await;
+        if matches!(outcome, Err(Error::Damaged(_))) && latest.lost_files().await? {
+            return Err(Error::CommitConflict(format!(
+                "table '{}' was changed and cleaned up during the compaction; run it again",
+                self.location()
+            )));
+        }
         let compacted;
         (*self, compacted) = outcome?;
         Ok(compacted)
+    }
+
+    /// Whether this version has files that the latest one does not, which a clean-up may remove.
+    async fn lost_files(&self) -> Result<bool> {
+        let used = |table: &Self| files(table.store(), &table.snapshot.manifest);
+        Ok(!used(self).is_subset(&used(&self.latest().await?)))
     }
 
     async fn rewrite_all(
