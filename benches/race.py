@@ -3,6 +3,7 @@
 Engines take turns, with a warm page cache. A result that differs from DuckDB's stops the race.
 """
 
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,9 +11,8 @@ from pathlib import Path
 
 import datafusion
 import duckdb
-import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import lance_nd
@@ -55,19 +55,16 @@ def ours(path: Path, anchor: str) -> Engine:
     return lambda query: lance_nd.sql(query.format(t=f"nd_points('{path}', '{anchor}')")).to_arrow()
 
 
-def fingerprint(table: pa.Table) -> list[float]:
-    numeric = [
-        c for c in table.columns if pa.types.is_floating(c.type) or pa.types.is_integer(c.type)
-    ]
-    return [table.num_rows, *(pc.sum(c.cast("float64")).as_py() or 0.0 for c in numeric)]
+def in_order(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas().set_axis(range(table.num_columns), axis="columns")
+    return frame.sort_values(list(frame.columns), ignore_index=True)
 
 
 def race(engines: dict[str, Engine], query: str) -> dict[str, float]:
-    expected = fingerprint(engines["DuckDB"](query))
+    expected = in_order(engines["DuckDB"](query))
     for name, engine in engines.items():
-        got = fingerprint(engine(query))
-        if len(got) != len(expected) or not np.allclose(got, expected, rtol=1e-5):
-            raise SystemExit(f"{name} is wrong: {got} != {expected} for {' '.join(query.split())}")
+        found, subject = in_order(engine(query)), f"{name} on {' '.join(query.split())}"
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False, obj=subject)
     return medians({name: partial(engine, query) for name, engine in engines.items()})
 
 
@@ -103,8 +100,8 @@ def measure(workdir: Path, scale: float) -> Iterator[Result]:
         parquet, table = stem.with_suffix(".parquet"), stem.with_suffix(".lance")
         if not parquet.exists():
             write_parquet(parquet, kind(amount))
-        if not table.exists():
-            write_table(table, kind(amount))
+        shutil.rmtree(table, ignore_errors=True)
+        write_table(table, kind(amount))
         others = peers(parquet)
         engines = {"lance-nd": ours(table, kind.anchor), **others}
         for name, query in kind.queries.items():

@@ -36,6 +36,13 @@ def in_fresh_process(work: Callable[[], None]) -> tuple[float, float]:
         return pool.submit(observed, work).result()
 
 
+def warm(table: Path, work: Callable[[], None]) -> tuple[float, float]:
+    """The same, with the files of `table` in the page cache."""
+    for file in table.glob("data/*"):
+        file.read_bytes()
+    return in_fresh_process(work)
+
+
 def write(batches: Path, table: Path, repeats: int) -> None:
     """Streams the batches from a file, so that making them does not count."""
     with lance_nd.create(table, "overwrite", stats=True) as writer:
@@ -66,13 +73,17 @@ def length(folder: Path, scale: float) -> Iterator[Result]:
         "`SELECT *` on points": lambda n: partial(scan_in_sql, folder / f"{n}.lance"),
     }
     for name, work in works.items():
-        runs = [[in_fresh_process(work(n)) for n in (1, 10)] for _ in range(3)]
+        runs = [[warm(folder / f"{n}.lance", work(n)) for n in (1, 10)] for _ in range(3)]
         (memory_1, time_1), (memory_10, time_10) = np.median(runs, axis=0)
         yield Result(f"Peak memory of {name}, scale 10", memory_10, "scale 1", memory_1, "MB", 1.5)
         at_most = None if name == "a write" else 11
         yield Result(
             f"Time of {name}, scale 10", time_10 * 1e3, "scale 1", time_1 * 1e3, "ms", at_most
         )
+
+
+def get_first(uri: Path) -> None:
+    lance_nd.open(uri).get("000000.nc")
 
 
 def lookup(folder: Path, scale: float) -> Iterator[Result]:
@@ -89,11 +100,13 @@ def lookup(folder: Path, scale: float) -> Iterator[Result]:
         for number in rng.integers(count, size=20):
             table.get(files[number].name)
 
-    works = {}
-    for count in counts:
-        uri = folder / f"keys-{count}.lance"
+    works, uris = {}, [folder / f"keys-{count}.lance" for count in counts]
+    for count, uri in zip(counts, uris, strict=True):
         lance_nd.ingest(files[:count], uri, key=lambda path: path.name)
         works[str(count)] = partial(get_some, lance_nd.open(uri), count)
+    few, many = (1e3 * in_fresh_process(partial(get_first, uri))[1] for uri in uris)
+    work = f"A process's first `Table.get` among {counts[1]:,} files"
+    yield Result(work, many, f"among {counts[0]:,}", few, "ms", 2)
     few, many = (value / 20 for value in medians(works).values())
     yield Result(
         f"`Table.get` among {counts[1]:,} files", many, f"among {counts[0]:,}", few, "ms", 2

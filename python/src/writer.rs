@@ -3,7 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{MutableArrayData, RecordBatch, RecordBatchOptions, make_array};
+use arrow::array::{
+    ArrayData, ArrayRef, AsArray, MutableArrayData, RecordBatch, RecordBatchOptions, StructArray,
+    make_array,
+};
+use arrow::datatypes::DataType;
 use lance_nd::table::{ColumnOptions, WriteOptions, Writer};
 use lance_nd::{Error, Location, Result};
 use pyo3::prelude::*;
@@ -172,19 +176,39 @@ impl PyWriter {
 /// The writer holds rows after a call returns, and pyarrow wraps a NumPy array without a copy,
 /// which its owner may then fill anew.
 fn copy(batch: &RecordBatch) -> Result<RecordBatch> {
-    let columns = batch.columns().iter();
-    let columns = columns.map(|column| {
-        let data = column.to_data();
-        let mut copy = MutableArrayData::new(vec![&data], false, data.len());
-        copy.extend(0, 0, data.len());
-        make_array(copy.freeze())
-    });
+    let columns = batch
+        .columns()
+        .iter()
+        .map(copy_array)
+        .collect::<Result<_>>()?;
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(
         batch.schema(),
-        columns.collect(),
+        columns,
         &options,
     )?)
+}
+
+fn copy_array(array: &ArrayRef) -> Result<ArrayRef> {
+    if let Some(parent) = array.as_struct_opt() {
+        let (fields, children, nulls) = parent.clone().into_parts();
+        let children = children.iter().map(copy_array).collect::<Result<_>>()?;
+        return Ok(Arc::new(StructArray::try_new_with_length(
+            fields,
+            children,
+            nulls,
+            array.len(),
+        )?));
+    }
+    let data = array.to_data();
+    // The writer decodes a dictionary at once, and Arrow panics when it copies a full one.
+    let is_dictionary = |data: &ArrayData| matches!(data.data_type(), DataType::Dictionary(..));
+    if is_dictionary(&data) || data.child_data().iter().any(is_dictionary) {
+        return Ok(array.clone());
+    }
+    let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+    copy.extend(0, 0, data.len());
+    Ok(make_array(copy.freeze()))
 }
 
 fn staging_error(error: serde_json::Error) -> Error {

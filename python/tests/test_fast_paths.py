@@ -7,7 +7,6 @@ import xarray as xr
 
 import lance_nd
 from casts import create, read
-from sql_samples import value
 
 FRAME = pd.DataFrame({"a": [1, 2, 2], "b": [10, 20, 30], "c": [0.5, 1.5, 2.5]})
 
@@ -42,9 +41,11 @@ def test_a_query_sees_every_column_that_it_uses(table, query):
 def test_one_query_hides_no_columns_from_another(table, tmp_path):
     script = "SELECT t.a FROM t, public.t AS u; SELECT count(a) FROM t; SELECT * FROM t"
     assert lance_nd.sql(script, {"t": table}).schema.names == ["a", "b", "c"]
-    inner = f"SELECT * FROM nd_datasets('{table.uri}')"
-    value("SELECT written FROM nd_write($1, $2)", params=[tmp_path / "copy", inner])
-    xr.testing.assert_identical(read(lance_nd.open(tmp_path / "copy"))[0], read(table)[0])
+    for number, source in enumerate(["t", f"nd_datasets('{table.uri}')"]):
+        copy = tmp_path / str(number)
+        query = "SELECT written FROM nd_write($1, $2) WHERE EXISTS (SELECT a FROM t)"
+        lance_nd.sql(query, {"t": table}, [copy, f"SELECT * FROM {source}"])
+        xr.testing.assert_identical(read(lance_nd.open(copy))[0], read(table)[0])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -61,3 +62,17 @@ def test_bins_inside_the_scan(uri, dtype, function):
     bins, counts = np.unique(function(values) + 1, return_counts=True)
     np.testing.assert_array_equal(found["bin"], bins)
     np.testing.assert_array_equal(found["n"], counts)
+
+
+@pytest.mark.parametrize("is_ragged", [False, True])
+def test_many_small_wide_datasets_are_joined_in_order(uri, is_ragged):
+    def dataset(row):
+        numbers = range(row % 3 if is_ragged else 0, 40)
+        return xr.Dataset({f"v{n}": ("x", [row, n], {f"a{row % 5}": n}) for n in numbers})
+
+    datasets = list(map(dataset, range(100)))
+    with lance_nd.create(uri) as writer:
+        for one in datasets:
+            writer.write(one)
+    for found, expected in zip(read(writer.table), datasets, strict=True):
+        xr.testing.assert_identical(found, expected)

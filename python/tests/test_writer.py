@@ -416,3 +416,11 @@ def test_memory_under_arrow_input_may_be_reused(uri, as_arrow):
             row = lance_nd.NdRecordBatch({"v": lance_nd.NdArray(pa.array(values), {"x": 1000})})
             writer.write(row.to_arrow() if as_arrow else row)
     assert [row["v"].to_numpy().max() for row in writer.table.scan()] == [0, 1, 2]
+
+
+def test_an_attribute_in_a_full_dictionary(uri):
+    ship = pa.DictionaryArray.from_arrays(pa.array([127], "int8"), list(map(str, range(128))))
+    batch, attrs = arrow(cast("a")), pa.StructArray.from_arrays([ship], ["ship"])
+    field = batch.schema.field("__global_attrs__").with_type(attrs.type)
+    table = create(uri, batch.set_column(batch.num_columns - 1, field, attrs))
+    assert next(table.scan()).attrs == {"ship": "127"}

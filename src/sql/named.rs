@@ -80,7 +80,13 @@ impl Visitor for Collector {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
         go_on(match factor {
-            TableFactor::Table { alias, .. } => alias.iter().all(|alias| alias.columns.is_empty()),
+            // A function such as `nd_write` plans a query of its own, with other names.
+            TableFactor::Table {
+                name, alias, args, ..
+            } => {
+                let is_view = || ["nd_points", "nd_datasets"].contains(&name.to_string().as_str());
+                (args.is_none() || is_view()) && alias.iter().all(|alias| alias.columns.is_empty())
+            }
             TableFactor::Derived { .. } => true,
             _ => false,
         })

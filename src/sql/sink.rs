@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 
 use super::engine::local_plan;
 use super::stored::{stored_fields, stored_type};
-use super::uncoerced::{branches, refuse_lossy_casts};
+use super::uncoerced;
 use crate::nd::{self, GLOBAL_ATTRS};
 use crate::table::{WriteOptions, Writer};
 use crate::{Error, Location, Result, Table};
@@ -35,11 +35,8 @@ pub(crate) async fn write(
         single_version: true,
         ..options
     };
-    let sources = sources.iter().map(branches);
+    let sources = sources.iter().map(|plan| uncoerced::sources(plan, &state));
     let sources = sources.collect::<Result<Vec<_>, _>>()?.concat();
-    for source in &sources {
-        refuse_lossy_casts(source, &state)?;
-    }
     let mut writer = Writer::new(location, options).await?;
     let mut written = 0;
     for source in &sources {

@@ -15,8 +15,18 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Projection, Sub
 use super::stored::stored_type;
 use crate::nd::{can_cast_safely, widening_can_round};
 
-/// Queries that give the rows of `plan` in turn: each branch of a `UNION ALL` with its own types.
-pub(super) fn branches(plan: &LogicalPlan) -> Result<Vec<LogicalPlan>> {
+/// Queries that give the rows of `plan` in turn. The branches of a `UNION ALL` share one type if
+/// that loses nothing, and else keep their own.
+pub(super) fn sources(plan: &LogicalPlan, state: &SessionState) -> Result<Vec<LogicalPlan>> {
+    match coerce_without_loss(plan, state) {
+        Ok(coerced) => branches(&coerced),
+        Err(_) => (branches(plan)?.iter())
+            .map(|branch| coerce_without_loss(branch, state))
+            .collect(),
+    }
+}
+
+fn branches(plan: &LogicalPlan) -> Result<Vec<LogicalPlan>> {
     let project = |exprs, input| {
         Ok(LogicalPlan::Projection(Projection::try_new(
             exprs,
@@ -57,22 +67,43 @@ pub(super) fn branches(plan: &LogicalPlan) -> Result<Vec<LogicalPlan>> {
 }
 
 /// Fails if `plan` would cast a struct in a way that loses something.
-pub(super) fn refuse_lossy_casts(plan: &LogicalPlan, state: &SessionState) -> Result<()> {
+fn coerce_without_loss(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
     let (analyzer, config) = (state.analyzer(), state.config_options());
     let coerced = analyzer.execute_and_check(plan.clone(), config, |_, _| {})?;
     coerced.apply_with_subqueries(|node| {
         let schema = merge_schema(&node.inputs());
         node.apply_expressions(|expr| expr.apply(|part| check(part, &schema)))
     })?;
-    Ok(())
+    Ok(coerced)
+}
+
+/// The types from and to which `expr` casts, if it does.
+fn conversion(expr: &Expr, schema: &DFSchema) -> Option<(DataType, DataType)> {
+    let type_of = |expr: &Expr| expr.get_type(schema).ok();
+    match expr {
+        Expr::Cast(cast) => Some((type_of(&cast.expr)?, cast.field.data_type().clone())),
+        Expr::WindowFunction(call) if matches!(call.fun.name(), "lag" | "lead") => {
+            let [value, _, default] = call.params.args.as_slice() else {
+                return None;
+            };
+            type_of(default).zip(type_of(value))
+        }
+        _ => None,
+    }
+}
+
+fn holds_struct(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::List(item) => holds_struct(item.data_type()),
+        other => matches!(other, DataType::Struct(_)),
+    }
 }
 
 fn check(expr: &Expr, schema: &DFSchema) -> Result<TreeNodeRecursion> {
-    if let Expr::Cast(cast) = expr
-        && let Ok(from) = cast.expr.get_type(schema)
-        && matches!(from, DataType::Struct(_))
-        && matches!(cast.field.data_type(), DataType::Struct(_))
-        && let Some(path) = first_loss(&from, cast.field.data_type())
+    if let Some((from, to)) = conversion(expr, schema)
+        && holds_struct(&from)
+        && holds_struct(&to)
+        && let Some(path) = first_loss(&from, &to)
     {
         return plan_err!(
             "the query casts a struct to the type of another, which drops or changes its field \

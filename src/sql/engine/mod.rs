@@ -40,7 +40,6 @@ pub(crate) use query::local_plan;
 #[cfg(feature = "cluster")]
 pub(crate) use query::without_leaf_pushdown;
 
-use super::named::Named;
 use super::source::DefaultStorage;
 use super::{with_changers, with_readers};
 use crate::{Error, Result};
@@ -68,12 +67,7 @@ static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
 /// Through the FFI the host's is out of reach, and a fresh one of ours stands in.
 pub(crate) fn planning_state(session: &dyn Session) -> Result<SessionState> {
     match session.as_any().downcast_ref::<SessionState>() {
-        Some(state) => {
-            // The change's own query uses other names than the statement around it.
-            let mut state = state.clone();
-            state.config_mut().set_extension(Arc::new(Named::default()));
-            Ok(state)
-        }
+        Some(state) => Ok(state.clone()),
         None => Ok(Engine::new()?.context.state()),
     }
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::thread::available_parallelism;
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 
 use super::admit::used_parts;
+use super::join::join;
 use super::{Columns, FileFormat, StagedFile, WriteOptions, union, write_file};
-use crate::table::fit::fit;
 use crate::table::runtime::Task;
 use crate::table::store::{Litter, Store};
 use crate::{Error, Result};
@@ -214,13 +213,7 @@ impl Buffer {
         if self.loose == LOOSE_BATCHES {
             let loose = self.pending.split_off(self.pending.len() - LOOSE_BATCHES);
             let schema = schema_of(&loose, columns);
-            let fitted = loose
-                .chunks(1)
-                .map(|one| fit(one, &schema, one[0].num_rows()));
-            self.pending.push(concat_batches(
-                &schema,
-                &fitted.collect::<Result<Vec<_>>>()?,
-            )?);
+            self.pending.push(join(loose, &schema)?);
             self.loose = 0;
         }
         Ok(())

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray};
-use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -18,9 +17,10 @@ use lance_io::object_writer::WriteResult;
 
 use super::StagedFile;
 use super::buffer::row_bytes;
+use super::join::join;
 use crate::Result;
 use crate::table::dims::{self, DimensionLists};
-use crate::table::fit::{batch_of, fit};
+use crate::table::fit::batch_of;
 use crate::table::layout::{self, Settings};
 use crate::table::reader::BATCH_BYTES;
 use crate::table::store::{Litter, Store};
@@ -187,16 +187,20 @@ impl Prepared {
 /// one page of a large one. But where a struct has null rows, Lance can write a file from
 /// several batches that it cannot read back, so then there is only one.
 fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-    let fitted = batches.into_iter().map(|batch| {
-        let rows = batch.num_rows();
-        fit(&[batch], schema, rows)
-    });
-    let batches = fitted.collect::<Result<Vec<_>>>()?;
-    let mut columns = batches.iter().flat_map(|batch| batch.columns());
-    let has_null_structs =
-        columns.any(|column| column.data_type().is_nested() && column.null_count() > 0);
-    if has_null_structs {
-        return Ok(vec![concat_batches(schema, &batches)?]);
+    let structs = || {
+        schema
+            .fields()
+            .iter()
+            .filter(|field| field.data_type().is_nested())
+    };
+    let is_whole = |batch: &RecordBatch| {
+        let columns = batch.columns().iter();
+        let whole =
+            columns.filter(|column| column.data_type().is_nested() && column.null_count() == 0);
+        whole.count() == structs().count()
+    };
+    if !batches.iter().all(is_whole) {
+        return Ok(vec![join(batches, schema)?]);
     }
     let limit = BATCH_BYTES as u64;
     let mut groups: Vec<Vec<RecordBatch>> = vec![Vec::new()];
@@ -223,9 +227,7 @@ fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBa
         }
     }
     let groups = groups.into_iter().filter(|group| !group.is_empty());
-    groups
-        .map(|group| Ok(concat_batches(schema, &group)?))
-        .collect()
+    groups.map(|group| join(group, schema)).collect()
 }
 
 /// Lance refuses nulls in a child that is not nullable, even below a null struct. There, lists

@@ -4,6 +4,7 @@ mod admit;
 mod buffer;
 mod columns;
 mod data_file;
+mod join;
 mod options;
 mod session;
 mod staged;
