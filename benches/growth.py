@@ -29,13 +29,15 @@ def per_fragment(table: Path, count: int) -> dict[tuple[str, str], float]:
     """One dataset a fragment: a manifest does not grow with the size of its files."""
     write_table(table, Profiles(count), target_fragment_bytes=1)
     (batch,) = Profiles(1).nd_batches()
-    manifest = sum(map(megabytes, table.glob("_versions/*.manifest")))
-    cold = 1e3 * in_fresh_process(partial(open_table, table))[1]
 
     def append() -> None:
         with lance_nd.append(table) as writer:
             writer.write(batch)
 
+    append()
+    # The newest sorts first. The one that created the table lists each fragment twice.
+    manifest = megabytes(min(table.glob("_versions/*.manifest")))
+    cold = 1e3 * in_fresh_process(partial(open_table, table))[1]
     return {
         ("Manifest", "kB"): 1e3 * manifest,
         ("First open", "ms"): cold,

@@ -125,3 +125,10 @@ def test_create_does_not_take_the_place_of_a_plain_lance_table(uri):
     write_foreign(uri, {})
     with pytest.raises(lance_nd.TableExistsError, match="another place.*plain Lance"):
         lance_nd.create(uri)
+
+
+def test_a_delete_by_pylance_has_no_checksum_and_is_read(uri):
+    create(uri, [cast("a"), cast("b"), cast("c")])
+    lance.dataset(uri).delete("__global_attrs__.name = 'b'")
+    table = lance_nd.open(uri)
+    assert (names(table), table.verify()["datasets"]) == (["a", "c"], 2)
