@@ -16,7 +16,7 @@ pub mod shell;
 pub mod sql;
 pub mod table;
 
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result, StorageCause};
 pub use table::{Location, Table};
 
 // Checkouts that share a target folder set this, so that none takes another's build for its own.

@@ -22,6 +22,7 @@ class Unwritten(LanceNdError):
 
 def datasets(table: Table, keys: Sequence[str], filter: str | None) -> Iterator[Keyed]:
     """The datasets of the given keys, or else all that match `filter`, each with its key."""
+    table = Table(table._native.thorough())
     if keys:
         for wanted in dict.fromkeys(keys):
             try:

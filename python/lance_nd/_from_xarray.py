@@ -67,8 +67,9 @@ def array_from_xarray(array: object) -> NdArray:
     return NdArray.from_numpy(array.values, array.dims, array.attrs)
 
 
-def row_from_xarray(data: object) -> NdRecordBatch:
-    """`NdRecordBatch.from_xarray`."""
+def row_from_xarray(data: object, *, copy: bool = True) -> NdRecordBatch:
+    """`NdRecordBatch.from_xarray`. Without `copy`, large arrays share their memory with `data`."""
+    convert = NdArray.from_numpy if copy else NdArray._view_numpy
     if isinstance(data, xr.DataArray):
         data = _as_dataset(data)
     if not isinstance(data, xr.Dataset):
@@ -81,7 +82,7 @@ def row_from_xarray(data: object) -> NdRecordBatch:
     for name, variable in variables.items():
         try:
             attrs = _marked(variable.attrs, marks.get(name))
-            arrays[name] = NdArray.from_numpy(variable.values, variable.dims, attrs)
+            arrays[name] = convert(variable.values, variable.dims, attrs)
         except (TypeError, ValueError) as error:
             raise_about(f"variable {name!r}", error)
     return NdRecordBatch(arrays, _marked(data.attrs, marks.get(None)))

@@ -14,7 +14,7 @@ from ._record import Record
 from ._to_xarray import assemble
 
 
-def pack(dataset: xr.Dataset) -> tuple[NdRecordBatch, Record]:
+def pack(dataset: xr.Dataset, copy: bool) -> tuple[NdRecordBatch, Record]:
     """The row to store, and its record."""
     variables, coords = contents(dataset)
     marks = _coordinates.marks(variables, coords)
@@ -25,7 +25,7 @@ def pack(dataset: xr.Dataset) -> tuple[NdRecordBatch, Record]:
             attrs, attrs_record = _lossless_attrs.pack(variable.attrs)
             if name in marks:
                 attrs.setdefault(_coordinates.ATTRIBUTE, marks[name])
-            arrays[name], entry = _lossless_values.pack(variable, attrs)
+            arrays[name], entry = _lossless_values.pack(variable, attrs, copy)
         except (TypeError, ValueError) as error:
             raise_about(f"variable {name!r}", error)
         if name in coords:

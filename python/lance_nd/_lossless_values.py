@@ -14,7 +14,9 @@ from ._record import VariableRecord
 from ._values import Array, check_text, filled
 
 
-def pack(variable: xr.Variable, attrs: dict[str, Any]) -> tuple[NdArray, VariableRecord]:
+def pack(
+    variable: xr.Variable, attrs: dict[str, Any], copy: bool
+) -> tuple[NdArray, VariableRecord]:
     """The array to store, with `attrs`, and the part of the record that restores its values."""
     record: VariableRecord = {}
     if isinstance(variable.dtype, np.dtype):
@@ -48,7 +50,8 @@ def pack(variable: xr.Variable, attrs: dict[str, Any]) -> tuple[NdArray, Variabl
         values = _to_microseconds(values, record)
     elif kind in "iu" and values.itemsize == 8 and _float64_rounds(values):
         record["rounds"] = True
-    return NdArray.from_numpy(values, variable.dims, attrs), record
+    convert = NdArray.from_numpy if copy else NdArray._view_numpy
+    return convert(values, variable.dims, attrs), record
 
 
 def _float64_rounds(integers: Array) -> bool:

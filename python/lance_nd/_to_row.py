@@ -10,12 +10,19 @@ from ._from_xarray import row_from_xarray
 from ._lance_nd import NdRecordBatch
 
 
-def to_row(data: xr.Dataset | Chunk | NdRecordBatch, *, lossless: bool) -> NdRecordBatch:
-    """Convert one dataset. Dask arrays are computed, and `data` is not changed."""
+def to_row(
+    data: xr.Dataset | Chunk | NdRecordBatch, *, lossless: bool, copy: bool = True
+) -> NdRecordBatch:
+    """Convert one dataset. Dask arrays are computed, and `data` is not changed.
+
+    Without `copy`, the row shares large arrays with `data`, and is only fit for `write_rows`.
+    """
     if isinstance(data, NdRecordBatch):
         return _with_record(data) if lossless and data._record() is None else data
     dataset = data.dataset if isinstance(data, Chunk) else data
-    row, record = _lossless.pack(dataset) if lossless else (row_from_xarray(dataset), {})
+    row, record = (
+        _lossless.pack(dataset, copy) if lossless else (row_from_xarray(dataset, copy=copy), {})
+    )
     if isinstance(data, Chunk) and (lossless or data.reassembles):
         record["chunk"] = data.position
     return row._with_record(_record.dump(record)) if record else row

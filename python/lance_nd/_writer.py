@@ -89,7 +89,7 @@ class Writer:
         rows, size, shared = [], 0, False
         for item in items:
             shared = shared or isinstance(item, NdRecordBatch)
-            rows.append(to_row(item, lossless=self._settings.lossless))
+            rows.append(to_row(item, lossless=self._settings.lossless, copy=False))
             size += rows[-1]._nbytes
             if size >= GROUP_BYTES or len(rows) == GROUP_ROWS:
                 self._native.write_rows(rows, shared=shared)

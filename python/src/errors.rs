@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use lance_nd::Error;
+use lance_nd::{Error, StorageCause};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
@@ -51,8 +51,19 @@ create_exception!(
     "Arrow data does not follow the nd-arrow encoding."
 );
 
-/// The Python exception for an error.
+/// The Python exception for an error, with its `kind` and `storage_cause`.
 pub(crate) fn to_py(error: Error) -> PyErr {
+    let exception = exception(&error);
+    Python::attach(|py| {
+        let (value, cause) = (exception.value(py), error.storage_cause());
+        value.setattr("kind", error.kind().as_str())?;
+        value.setattr("storage_cause", cause.map(StorageCause::as_str))
+    })
+    .err()
+    .unwrap_or(exception)
+}
+
+fn exception(error: &Error) -> PyErr {
     let message = error.to_string();
     match error {
         Error::TableNotFound(_) => TableNotFoundError::new_err(message),
@@ -91,6 +102,10 @@ pub(crate) fn from_panic(panic: Box<dyn Any + Send>) -> PyErr {
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
+    // For the errors that Python code raises.
+    for name in ["kind", "storage_cause"] {
+        py.get_type::<LanceNdError>().setattr(name, py.None())?;
+    }
     for class in [
         py.get_type::<LanceNdError>(),
         py.get_type::<TableNotFoundError>(),

@@ -1,5 +1,6 @@
 //! The native module of the Python package `lance_nd`.
 
+mod allocator;
 mod errors;
 mod ffi;
 mod nd;
@@ -11,10 +12,6 @@ mod wait;
 mod writer;
 
 use pyo3::prelude::*;
-
-// Scans allocate and free large buffers on many threads, which the system allocator does slowly.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyfunction]
 fn size_cpu_pool() {

@@ -90,6 +90,11 @@ impl PyTable {
         self.snapshot().fragments().iter().map(|f| f.bytes).sum()
     }
 
+    /// The same version, for an export.
+    fn thorough(&self) -> Self {
+        self.snapshot().thorough().into()
+    }
+
     fn count_rows(&self) -> u64 {
         self.snapshot().count_rows()
     }

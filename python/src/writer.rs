@@ -36,6 +36,7 @@ struct Settings {
     replace: Option<String>,
     single_version: bool,
     merge_schema: bool,
+    or_append: bool,
 }
 
 impl Settings {
@@ -55,6 +56,7 @@ impl Settings {
         options.replace = self.replace.clone();
         options.single_version = self.single_version;
         options.merge_schema = self.merge_schema;
+        options.or_append = self.or_append;
         Ok(options)
     }
 }
@@ -104,12 +106,13 @@ impl PyWriter {
     #[pyo3(signature = (rows, shared=false))]
     fn write_rows(&self, py: Python<'_>, rows: Vec<PyNdRecordBatch>, shared: bool) -> PyResult<()> {
         self.call(py, move |mut writer| async move {
-            let mut batches = encode(&rows)?;
+            let shared = shared || rows.iter().any(PyNdRecordBatch::may_be_a_view);
+            let batches = encode(&rows)?;
             drop(rows);
-            if shared {
-                batches = batches.iter().map(copy).collect::<Result<_>>()?;
+            match shared {
+                true => write_shared(&mut writer, batches, true).await,
+                false => writer.write_annotated(batches).await,
             }
-            writer.write_annotated(batches).await
         })
     }
 
@@ -127,7 +130,7 @@ impl PyWriter {
         for batch in batches {
             let batch = batch?;
             self.call(py, |mut writer| async move {
-                writer.write(vec![copy(&batch)?]).await
+                write_shared(&mut writer, vec![batch], false).await
             })?;
         }
         Ok(())
@@ -135,6 +138,10 @@ impl PyWriter {
 
     fn remove_keys(&self, py: Python<'_>, keys: Vec<String>) {
         self.adjust(py, |writer| writer.remove_keys(keys))
+    }
+
+    fn remove_sources(&self, py: Python<'_>, sources: Vec<(String, String)>) {
+        self.adjust(py, |writer| writer.remove_sources(sources))
     }
 
     fn savepoint(&self, py: Python<'_>) {
@@ -173,8 +180,28 @@ impl PyWriter {
     }
 }
 
-/// The writer holds rows after a call returns, and pyarrow wraps a NumPy array without a copy,
-/// which its owner may then fill anew.
+/// The writer holds rows after a call returns, but these may lie in a NumPy array that its owner
+/// then fills anew. So they are copied, unless they are so large that they are written at once.
+async fn write_shared(
+    writer: &mut Writer,
+    batches: Vec<RecordBatch>,
+    annotated: bool,
+) -> Result<()> {
+    let at_once = writer.ends_fragment(&batches);
+    let batches = match at_once {
+        true => batches,
+        false => batches.iter().map(copy).collect::<Result<_>>()?,
+    };
+    match annotated {
+        true => writer.write_annotated(batches).await?,
+        false => writer.write(batches).await?,
+    }
+    match at_once {
+        true => writer.flush().await,
+        false => Ok(()),
+    }
+}
+
 fn copy(batch: &RecordBatch) -> Result<RecordBatch> {
     let columns = batch
         .columns()

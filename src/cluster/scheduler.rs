@@ -2,16 +2,24 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
-use ballista_scheduler::cluster::BallistaCluster;
+use ballista_core::serde::protobuf::UpdateTaskStatusParams;
+use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
+use ballista_scheduler::cluster::{BallistaCluster, ClusterState};
 use ballista_scheduler::config::SchedulerConfig;
-use ballista_scheduler::scheduler_process::start_server;
+use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service};
+use ballista_scheduler::scheduler_server::SchedulerServer;
+use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 
 use super::{
     DEFAULT_PORT, advertised_host, free_port, logical_codec, physical_codec, port_of, server_error,
     server_state,
 };
 use crate::Result;
+use crate::table::runtime::Task;
+
+type Scheduler = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
 
 /// Start a Ballista scheduler that can plan queries on lance-nd tables.
 ///
@@ -48,8 +56,31 @@ pub(super) async fn serve(args: Args) -> Result<()> {
         ..SchedulerConfig::default()
     };
     let cluster = BallistaCluster::new_from_config(&config).await;
-    let address = SocketAddr::new(args.host, port);
-    start_server(cluster.map_err(server_error)?, address, Arc::new(config))
+    let cluster = cluster.map_err(server_error)?;
+    let executors = cluster.cluster_state();
+    let scheduler = create_scheduler(cluster, Arc::new(config)).await;
+    let scheduler: Scheduler = scheduler.map_err(server_error)?;
+    let _offering = Task::spawn(keep_offering_tasks(scheduler.clone(), executors))?;
+    start_grpc_service(SocketAddr::new(args.host, port), scheduler)
         .await
         .map_err(server_error)
+}
+
+/// Ballista hands out waiting tasks only when a job arrives, an executor joins or a task ends. So
+/// those that it takes back from a silent executor would wait for ever once the others are idle.
+/// An empty report of tasks, in the name of a live executor, makes it look again.
+async fn keep_offering_tasks(scheduler: Scheduler, executors: Arc<dyn ClusterState>) -> Result<()> {
+    loop {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let heartbeats = executors.executor_heartbeats().into_values();
+        let last_heard = heartbeats.max_by_key(|heartbeat| heartbeat.timestamp);
+        if let Some(heartbeat) = last_heard.filter(|_| scheduler.running_job_number() > 0) {
+            let report = tonic::Request::new(UpdateTaskStatusParams {
+                executor_id: heartbeat.executor_id,
+                task_status: Vec::new(),
+            });
+            // Ballista logs a failure, and the next round tries again.
+            let _ = SchedulerGrpc::update_task_status(&scheduler, report).await;
+        }
+    }
 }

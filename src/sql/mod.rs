@@ -23,6 +23,7 @@ mod stored;
 mod times;
 mod uncoerced;
 pub(crate) mod views;
+mod warnings;
 
 pub use codec::{LogicalCodec, PhysicalCodec};
 #[doc(hidden)]

@@ -1,6 +1,5 @@
 //! Marks datasets as deleted.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{BooleanBufferBuilder, RecordBatch};
@@ -13,7 +12,6 @@ use super::RowFilter;
 use super::Table;
 use super::commit::Edit;
 use super::filter::parse_lance_filter;
-use super::keys::KeySelector;
 use crate::Result;
 
 /// Chooses rows. A commit asks it about the latest version, and again after each conflict.
@@ -36,7 +34,6 @@ impl RowSelector for RowFilter {
 pub(crate) enum Removal {
     /// Those that match a filter in Lance's SQL.
     Filter(String),
-    Keys(Arc<HashSet<String>>),
     Selected(Arc<dyn RowSelector>),
 }
 
@@ -48,7 +45,6 @@ impl Removal {
                 let expr = parse_lance_filter(text, table)?;
                 Arc::new(RowFilter::new(expr, &table.schema())?)
             }
-            Self::Keys(keys) => Arc::new(KeySelector(keys.clone())),
             Self::Selected(selector) => selector.clone(),
         })
     }

@@ -7,7 +7,6 @@ use lance_table::format::DeletionFile;
 use lance_table::io::deletion::{deletion_file_path, read_deletion_file, write_deletion_file};
 
 use super::Table;
-use super::reader::damaged;
 use super::store::{Litter, Store};
 use crate::{Error, Result};
 
@@ -22,13 +21,18 @@ fn id_of(content: &[u8], copy: u8) -> u64 {
 /// A flipped bit would delete another row, or make Arrow ask for more memory than there is.
 async fn read_checked(store: &Store, fragment: u64, file: &DeletionFile) -> Result<DeletionVector> {
     let path = deletion_file_path(&store.base, fragment, file);
-    let content = store.objects.read_one_all(&path).await?;
+    let content = store.read(&path).await?;
+    let content = content.ok_or_else(|| store.missing(&path))?;
     if file.id >> 32 == MARK && file.id != id_of(&content, file.id as u8) {
-        return Err(Error::Damaged("its checksum is wrong".into()));
+        return Err(store.damaged(&path, "its checksum is wrong"));
     }
-    let memory = ObjectStore::memory();
-    memory.put(&path, &content).await?;
-    Ok(read_deletion_file(fragment, file, &store.base, &memory).await?)
+    let (base, file, name) = (store.base.clone(), file.clone(), path.clone());
+    let parsed = super::runtime::run(async move {
+        let memory = ObjectStore::memory();
+        memory.put(&name, &content).await?;
+        Ok(read_deletion_file(fragment, &file, &base, &memory).await?)
+    });
+    parsed.await.map_err(|error| store.damaged(&path, error))
 }
 
 impl Table {
@@ -43,14 +47,12 @@ impl Table {
             let path = deletion_file_path(&store.base, info.id, &file);
             let deleted =
                 super::runtime::run(async move { read_checked(&store, info.id, &file).await });
-            let deleted = deleted
-                .await
-                .map_err(|error| damaged(self.store(), &path, error))?;
+            let deleted = deleted.await?;
             let is_live = |row| !deleted.contains(row as u32);
             let live = BooleanBuffer::collect_bool(info.rows as usize, is_live);
             match live.count_set_bits() as u64 == info.rows - info.deleted {
                 true => Ok(live),
-                false => Err(damaged(self.store(), &path, "its number of rows is wrong")),
+                false => Err(self.store().damaged(&path, "its number of rows is wrong")),
             }
         };
         let cell = &self.snapshot.live_rows[fragment_index];

@@ -7,8 +7,8 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
 use lance_core::datatypes::Field as LanceField;
 
+use super::checksum::FileChecksums;
 use super::layout::leaf_ids;
-use super::write::checksum_in_name;
 use super::{Leaves, Table, names};
 use crate::Result;
 use crate::nd::{DIM_NAMES, item_range};
@@ -93,7 +93,7 @@ impl Table {
         for index in 0..self.num_fragments() {
             let mut unknown = Leaves::default();
             for file in &self.fragment(index).files {
-                let ours = checksum_in_name(&file.path).is_some();
+                let ours = FileChecksums::in_name(&file.path).is_some();
                 if ours && all_recorded {
                     continue;
                 }

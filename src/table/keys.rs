@@ -1,6 +1,6 @@
 //! Finds datasets by their keys.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
@@ -14,14 +14,16 @@ use moka::sync::Cache;
 
 use super::names::{self, KEY, SOURCE};
 use super::reader::{BATCH_BYTES, BATCH_ROWS, first_rows};
-use super::{BytesRead, RowSelector, Table};
+use super::{Reads, RowSelector, Table};
 use crate::Result;
 
 /// The hash of each key in a fragment and its row, sorted. Deleted rows are among them.
 type KeyIndex = Arc<[(u32, u32)]>;
 
-/// By connection and by the first data file of the fragment.
-static INDEXES: LazyLock<Cache<(u64, Option<String>), KeyIndex>> = LazyLock::new(|| {
+/// A connection, the data files of a fragment, and whether the table is thorough.
+type IndexId = (u64, Vec<String>, bool);
+
+static INDEXES: LazyLock<Cache<IndexId, KeyIndex>> = LazyLock::new(|| {
     let bytes =
         |_: &_, index: &KeyIndex| (128 + size_of_val(&**index)).try_into().unwrap_or(u32::MAX);
     Cache::builder()
@@ -45,16 +47,26 @@ fn text(batch: &RecordBatch, column: usize) -> &StringArray {
     batch.column(column).as_string()
 }
 
-/// Selects the rows that have one of these keys.
-pub(super) struct KeySelector(pub Arc<HashSet<String>>);
+/// Selects the rows that have one of these keys, and the source that goes with it if there is one.
+pub(super) struct KeySelector(pub HashMap<String, Option<String>>);
 
 #[async_trait]
 impl RowSelector for KeySelector {
     async fn select(&self, table: &Table, fragment_index: usize) -> Result<BooleanBuffer> {
-        let wanted = |key: Option<&str>| key.is_some_and(|key| self.0.contains(key));
-        let test = |batch: &RecordBatch| Ok(text(batch, 0).iter().map(wanted).collect());
+        let wanted = |(key, source): (Option<&str>, Option<&str>)| {
+            let only_from = key.and_then(|key| self.0.get(key));
+            only_from.is_some_and(|only_from| only_from.is_none() || only_from.as_deref() == source)
+        };
+        let columns = match self.0.values().any(Option::is_some) {
+            true => [KEY, SOURCE].as_slice(),
+            false => &[KEY],
+        };
+        let test = |batch: &RecordBatch| {
+            let rows = text(batch, 0).iter().zip(text(batch, columns.len() - 1));
+            Ok(rows.map(wanted).collect())
+        };
         table
-            .rows_where(fragment_index, text_columns(&[KEY]), test)
+            .rows_where(fragment_index, text_columns(columns), test)
             .await
     }
 }
@@ -105,7 +117,7 @@ impl Table {
         }
         let schema = self.content_schema(fragment);
         let column = schema.index_of(KEY)?;
-        let reader = self.reader(fragment, schema, &BytesRead::default()).await?;
+        let reader = self.reader(fragment, schema, &Reads::default()).await?;
         // Another key may have the same hash.
         let mut confirmed = Vec::new();
         let mut batches = reader.stream(rows, BATCH_ROWS, BATCH_BYTES);
@@ -117,14 +129,14 @@ impl Table {
     }
 
     async fn key_index(&self, fragment: usize) -> Result<KeyIndex> {
-        // Files that are added to a fragment later never hold keys.
-        let file = self.fragment(fragment).files.first();
-        let id = (self.store().id, file.map(|file| file.path.clone()));
+        let files = self.fragment(fragment).files.iter();
+        let files = files.map(|file| file.path.clone()).collect();
+        let id = (self.store().id, files, self.is_thorough);
         if let Some(index) = INDEXES.get(&id) {
             return Ok(index);
         }
         let (schema, rows) = (text_columns(&[KEY]), self.fragments()[fragment].rows);
-        let reader = self.reader(fragment, schema, &BytesRead::default()).await?;
+        let reader = self.reader(fragment, schema, &Reads::default()).await?;
         let mut batches = reader.stream(first_rows(rows), BATCH_ROWS, BATCH_BYTES);
         let (mut index, mut row) = (Vec::new(), 0);
         while let Some(batch) = batches.try_next().await? {

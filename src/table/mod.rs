@@ -1,5 +1,6 @@
 //! Lance storage: reading, writing and maintaining a table of datasets.
 
+mod checksum;
 mod cleanup;
 mod commit;
 mod compact;
@@ -7,16 +8,22 @@ mod delete;
 mod deletion_file;
 mod dims;
 mod encoding;
+#[cfg(test)]
+mod fault_tests;
 pub(crate) mod filter;
 mod fit;
 mod keys;
 mod layout;
 mod leaves;
+mod levels;
 mod location;
+mod manifest;
 #[doc(hidden)]
 pub mod names;
 pub(crate) mod predicate;
 pub(crate) mod reader;
+mod restore;
+mod row_bytes;
 mod row_filter;
 #[doc(hidden)]
 pub mod runtime;
@@ -38,7 +45,7 @@ pub(crate) use delete::RowSelector;
 pub use encoding::ColumnOptions;
 pub(crate) use leaves::Leaves;
 pub use location::Location;
-pub(crate) use reader::{BytesRead, FragmentReader};
+pub(crate) use reader::{FragmentReader, Reads};
 pub(crate) use row_filter::RowFilter;
 pub use scan::ScanOptions;
 pub use snapshot::{FragmentInfo, Table};

@@ -2,33 +2,30 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{FieldRef, SchemaRef};
-use futures::FutureExt;
 use lance_table::feature_flags::ensure_can_read_manifest;
 use lance_table::format::{Fragment, Manifest};
-use lance_table::io::commit::{CommitHandler, ConditionalPutCommitHandler, ManifestLocation};
-use lance_table::io::manifest::read_manifest;
+use lance_table::io::commit::ManifestLocation;
 use moka::sync::Cache;
 use tokio::sync::OnceCell;
 
 use super::dims::DimensionLists;
 use super::layout::{Layout, leaf_ids};
+use super::manifest::{self, ManifestFile};
 use super::store::Store;
 use super::{Location, names};
 use crate::{Error, Result};
-
-/// Finds manifests. Every store that we accept lists and names them in this handler's way.
-pub(super) const MANIFESTS: ConditionalPutCommitHandler = ConditionalPutCommitHandler;
 
 /// A table at one version. Clones are cheap, and commits by others are not seen.
 #[derive(Clone)]
 pub struct Table {
     location: Location,
     is_checkout: bool,
+    /// See [`Self::thorough`].
+    pub(super) is_thorough: bool,
     pub(super) snapshot: Arc<Snapshot>,
 }
 
@@ -48,8 +45,7 @@ pub struct FragmentInfo {
 
 pub(super) struct Snapshot {
     pub store: Store,
-    pub manifest: Manifest,
-    pub file: ManifestLocation,
+    pub file: ManifestFile,
     pub layout: Layout,
     pub fragments: Vec<FragmentInfo>,
     pub live_rows: Vec<OnceCell<BooleanBuffer>>,
@@ -59,68 +55,25 @@ pub(super) struct Snapshot {
 /// Keyed by connection, version and entity tag: a table can be removed and made anew.
 static SNAPSHOTS: LazyLock<Cache<(u64, u64, String), Arc<Snapshot>>> = LazyLock::new(|| {
     let bytes = |_: &_, snapshot: &Arc<Snapshot>| {
-        u32::try_from(snapshot.file.size.unwrap_or(0) * 8).unwrap_or(u32::MAX)
+        u32::try_from(snapshot.file.content.len() * 9).unwrap_or(u32::MAX)
     };
     let cache = Cache::builder().eviction_policy(moka::policy::EvictionPolicy::lru());
     cache.weigher(bytes).max_capacity(256 << 20).build()
 });
 
-fn is_not_found(error: &lance::Error) -> bool {
-    match error {
-        lance::Error::NotFound { .. }
-        | lance::Error::DatasetNotFound { .. }
-        | lance::Error::VersionNotFound { .. } => true,
-        _ => std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source())
-            .any(|e| matches!(e.downcast_ref(), Some(object_store::Error::NotFound { .. }))),
-    }
-}
-
-/// Reads a manifest, unless a clean-up has just removed it.
-pub(super) async fn manifest_at(
-    store: &Store,
-    file: &ManifestLocation,
-) -> Result<Option<Manifest>> {
-    let name = store.relative(&file.path);
-    let read = AssertUnwindSafe(read_manifest(&store.objects, &file.path, file.size));
-    let cause = match read.catch_unwind().await {
-        Ok(Ok(manifest)) => return Ok(Some(manifest)),
-        Ok(Err(error)) if is_not_found(&error) => return Ok(None),
-        Ok(Err(error @ lance::Error::IO { .. }))
-            if store.on_disk(&file.path).is_none() && file.size != Some(0) =>
-        {
-            return Err(store.error(format_args!("read {name}"), error));
-        }
-        Ok(Err(error)) => Error::from(error),
-        Err(panic) => Error::from_panic(panic.as_ref()),
-    };
-    let cause = match file.size {
-        Some(0) => "it is empty".into(),
-        _ => cause.to_string(),
-    };
-    Err(Error::Damaged(format!(
-        "table '{}': the manifest {name} of version {} is damaged ({cause}). Restore that file \
-         from a backup, or remove it to go on without that version",
-        store.location, file.version
-    )))
-}
-
 impl Snapshot {
+    pub fn manifest(&self) -> &Manifest {
+        &self.file.manifest
+    }
+
     /// The latest version, if there is a table.
     pub async fn latest(store: &Store) -> Result<Option<Arc<Self>>> {
-        for _ in 0..10 {
-            let found = MANIFESTS.resolve_latest_location(&store.base, &store.objects);
-            let file = match found.await {
-                Ok(file) => file,
-                Err(error) if is_not_found(&error) => return Ok(None),
-                Err(_) if store.on_disk(&store.base).is_some_and(|at| at.is_file()) => {
-                    return Err(Error::TableNotFound(format!(
-                        "no table exists at '{}': it is a file, and a table is a folder",
-                        store.location
-                    )));
-                }
-                Err(error) => return Err(store.error("list its versions", error)),
+        // A clean-up can remove it between the listing and the read.
+        for _ in 0..100 {
+            let Some(location) = manifest::find_latest(store).await? else {
+                return Ok(None);
             };
-            if let Some(snapshot) = Self::load(store, file).await? {
+            if let Some(snapshot) = Self::load(store, location).await? {
                 return Ok(Some(snapshot));
             }
         }
@@ -132,12 +85,7 @@ impl Snapshot {
 
     /// One version, if it exists.
     pub async fn at(store: &Store, version: u64) -> Result<Option<Arc<Self>>> {
-        let objects = store.objects.inner.as_ref();
-        match (MANIFESTS.resolve_version_location(&store.base, version, objects)).await {
-            Ok(file) => Self::load(store, file).await,
-            Err(error) if is_not_found(&error) => Ok(None),
-            Err(error) => Err(store.error(format_args!("find version {version}"), error)),
-        }
+        Self::load(store, manifest::find(store, version).await?).await
     }
 
     async fn load(store: &Store, file: ManifestLocation) -> Result<Option<Arc<Self>>> {
@@ -145,19 +93,20 @@ impl Snapshot {
         if let Some(snapshot) = key.as_ref().and_then(|key| SNAPSHOTS.get(key)) {
             return Ok(Some(snapshot));
         }
-        let Some(manifest) = manifest_at(store, &file).await? else {
+        let Some(file) = ManifestFile::read(store, file).await? else {
             return Ok(None);
         };
-        let snapshot = Arc::new(Self::new(store, manifest, file)?);
+        let snapshot = Arc::new(Self::new(store, file)?);
         if let Some(key) = key {
             SNAPSHOTS.insert(key, snapshot.clone());
         }
         Ok(Some(snapshot))
     }
 
-    pub fn new(store: &Store, manifest: Manifest, file: ManifestLocation) -> Result<Self> {
+    pub fn new(store: &Store, file: ManifestFile) -> Result<Self> {
+        let manifest = &file.manifest;
         let checked = || {
-            ensure_can_read_manifest(&manifest)?;
+            ensure_can_read_manifest(manifest)?;
             let layout = Layout::new(manifest.schema.clone())?;
             let fragments = manifest.fragments.iter().map(fragment_info);
             Ok((layout, fragments.collect::<Result<Vec<_>>>()?))
@@ -166,14 +115,13 @@ impl Snapshot {
             Error::InvalidTable(format!(
                 "'{}' is not a lance-nd table that can be opened: {error} (in {})",
                 store.location,
-                store.relative(&file.path)
+                store.relative(&file.location.path)
             ))
         })?;
         Ok(Self {
             store: store.clone(),
             live_rows: fragments.iter().map(|_| OnceCell::new()).collect(),
             dimension_lists: OnceCell::new(),
-            manifest,
             file,
             layout,
             fragments,
@@ -234,7 +182,18 @@ impl Table {
         Self {
             location: location.clone(),
             is_checkout,
+            is_thorough: false,
             snapshot,
+        }
+    }
+
+    /// The same version, for a reader that hands values on. A data file that has only a checksum
+    /// of the whole is read whole, and checked, before any part of it is used.
+    #[doc(hidden)]
+    pub fn thorough(&self) -> Self {
+        Self {
+            is_thorough: true,
+            ..self.clone()
         }
     }
 
@@ -250,7 +209,7 @@ impl Table {
 
     /// The number of this version. The first is 1.
     pub fn version(&self) -> u64 {
-        self.snapshot.manifest.version
+        self.snapshot.manifest().version
     }
 
     /// Whether this version was chosen by number or time, which makes it read-only.
@@ -330,16 +289,10 @@ impl Table {
 
     /// This version, read again from storage.
     pub(super) async fn uncached(&self) -> Result<Self> {
-        let (store, mut file) = (self.store(), self.snapshot.file.clone());
-        file.size = store.size(&file.path).await?;
-        let Some(manifest) = manifest_at(store, &file).await? else {
-            return Err(super::reader::damaged(
-                store,
-                &file.path,
-                "it does not exist",
-            ));
-        };
-        let snapshot = Arc::new(Snapshot::new(store, manifest, file)?);
+        let (store, location) = (self.store(), &self.snapshot.file.location);
+        let file = ManifestFile::read(store, location.clone()).await?;
+        let file = file.ok_or_else(|| store.missing(&location.path))?;
+        let snapshot = Arc::new(Snapshot::new(store, file)?);
         Ok(Self::new(&self.location, snapshot, self.is_checkout))
     }
 
@@ -350,13 +303,13 @@ impl Table {
 
     pub(super) fn next_fragment_id(&self) -> u64 {
         self.snapshot
-            .manifest
+            .manifest()
             .max_fragment_id()
             .map_or(0, |id| id + 1)
     }
 
     pub(super) fn fragment(&self, index: usize) -> &Fragment {
-        &self.snapshot.manifest.fragments[index]
+        &self.snapshot.manifest().fragments[index]
     }
 
     pub(super) fn layout(&self) -> &Layout {

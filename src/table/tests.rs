@@ -65,7 +65,7 @@ fn singles(values: impl Array + 'static) -> Vec<RecordBatch> {
     batch(vec![variable("v", Arc::new(values), &lengths)])
 }
 
-fn ints(values: std::ops::Range<i32>) -> Vec<RecordBatch> {
+pub(super) fn ints(values: std::ops::Range<i32>) -> Vec<RecordBatch> {
     singles(Int32Array::from_iter_values(values))
 }
 
@@ -92,7 +92,7 @@ async fn rows(table: &Table, name: &str) -> Result<Vec<Option<Vec<Option<f64>>>>
     Ok(rows)
 }
 
-async fn values(table: &Table) -> Result<Vec<f64>> {
+pub(super) async fn values(table: &Table) -> Result<Vec<f64>> {
     let rows = rows(table, "v").await?;
     Ok(rows.into_iter().flatten().flatten().flatten().collect())
 }

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::compute::{is_null, nullif};
 use arrow::datatypes::Schema;
 use futures::TryStreamExt;
-use lance_table::format::DataFile;
-use object_store::ObjectStoreExt;
 
 use super::layout::leaf_ids;
-use super::reader::damaged;
-use super::write::checksum_in_name;
-use super::{Table, names, stats};
+use super::{Reads, Table, names, stats};
 use crate::{Error, Result, nd};
 
 /// What a verification covered.
@@ -49,53 +46,23 @@ impl Table {
 
     async fn verify_fragment(&self, index: usize) -> Result<()> {
         // Checksums come first, so that no decoder sees bytes which are known to be wrong.
+        let reads = Reads::default();
         for file in &self.fragment(index).files {
-            self.verify_file(file).await?;
+            self.access(&reads).check_whole(file).await?;
         }
         let mut fields = self.content_schema(index).fields().to_vec();
-        let stats = fields
-            .iter()
-            .filter_map(|field| stats::field(field))
-            .map(Arc::new);
-        fields.extend(stats.filter(|_| self.has_stats()).collect::<Vec<_>>());
+        for field in fields.clone() {
+            if let Some(stats) = stats::field(&field)
+                && self.has_own_stats(index, field.name(), &reads).await?
+            {
+                fields.push(Arc::new(stats));
+            }
+        }
         let mut batches = self.read_live(index, Arc::new(Schema::new(fields))).await?;
         while let Some(batch) = batches.try_next().await? {
             self.verify_rows(index, &batch)?;
         }
         Ok(())
-    }
-
-    async fn verify_file(&self, file: &DataFile) -> Result<()> {
-        let store = self.store();
-        let path = store.data_file(&file.path);
-        let Some(size) = store.size(&path).await? else {
-            return Err(damaged(store, &path, "it does not exist"));
-        };
-        if let Some(expected) = file.file_size_bytes.get().filter(|n| n.get() != size) {
-            return Err(damaged(
-                store,
-                &path,
-                format_args!("it has {size} bytes, not {expected}"),
-            ));
-        }
-        let Some(expected) = checksum_in_name(&file.path) else {
-            return Ok(());
-        };
-        const STEP: u64 = 16 << 20;
-        let mut checksum = crc32fast::Hasher::new();
-        for start in (0..size).step_by(STEP as usize) {
-            let piece = store
-                .objects
-                .inner
-                .get_range(&path, start..size.min(start + STEP))
-                .await;
-            let failed = |error| store.error(format_args!("read data/{}", file.path), error);
-            checksum.update(&piece.map_err(failed)?);
-        }
-        match checksum.finalize() == expected {
-            true => Ok(()),
-            false => Err(damaged(store, &path, "its checksum is wrong")),
-        }
     }
 
     fn verify_rows(&self, index: usize, batch: &RecordBatch) -> Result<()> {
@@ -105,9 +72,10 @@ impl Table {
                 continue;
             }
             nd::validate_column(field, column).map_err(|error| self.blame(index, name, error))?;
+            // Another writer may leave a row without stats.
             if let Some(stored) = batch.column_by_name(&names::stats_column(name))
-                && stats::compute(field, column)?
-                    .is_some_and(|fresh| fresh.as_ref() != stored.as_ref())
+                && let Some(fresh) = stats::compute(field, column)?
+                && nullif(&fresh, &is_null(stored)?)?.as_ref() != stored.as_ref()
             {
                 return Err(self.blame(index, name, format!("the stats of '{name}' are wrong")));
             }
@@ -126,6 +94,6 @@ impl Table {
             .iter()
             .find(|file| values.is_some_and(|id| file.fields.contains(&id)));
         let name = holder.or(files.first()).map_or("", |file| &file.path);
-        damaged(self.store(), &self.store().data_file(name), cause)
+        self.store().damaged(&self.store().data_file(name), cause)
     }
 }

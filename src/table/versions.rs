@@ -1,16 +1,13 @@
-//! The history of a table: listing versions, reading an old one, and going back to it.
+//! The history of a table: listing versions, and reading an old one.
 
-use async_trait::async_trait;
 use chrono::{DateTime, SubsecRound, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
-use lance_table::format::Manifest;
-use lance_table::io::commit::CommitHandler;
-use lance_table::transaction::Operation;
+use lance_table::io::commit::ManifestLocation;
 
-use super::commit::{self, Change, Planned};
-use super::reader::damaged;
-use super::snapshot::{MANIFESTS, Snapshot, manifest_at};
-use super::store::{Litter, Store};
+use super::commit;
+use super::manifest::{self, ManifestFile};
+use super::snapshot::Snapshot;
+use super::store::Store;
 use super::{Location, Table};
 use crate::{Error, Result};
 
@@ -30,17 +27,22 @@ pub struct VersionInfo {
 }
 
 impl VersionInfo {
-    fn of(manifest: Manifest) -> Self {
+    /// `None` if a clean-up has just removed it.
+    async fn read(store: &Store, location: ManifestLocation) -> Result<Option<Self>> {
+        let Some(ManifestFile { manifest, .. }) = ManifestFile::read(store, location).await? else {
+            return Ok(None);
+        };
         let rows = manifest
             .fragments
             .iter()
             .filter_map(|fragment| fragment.num_rows());
-        Self {
+        let operation = commit::own_entry(&manifest).map_or("other", |entry| entry.operation);
+        Ok(Some(Self {
             version: manifest.version,
             timestamp: manifest.timestamp().trunc_subsecs(3),
-            operation: commit::operation_of(&manifest).into(),
+            operation: operation.into(),
             datasets: rows.sum::<usize>() as u64,
-        }
+        }))
     }
 }
 
@@ -71,14 +73,26 @@ impl Table {
     }
 
     /// The version that was the latest at `time`, read-only.
+    ///
+    /// It is found by bisection. Where the clocks of writers disagree, it is some version from
+    /// `time` or before whose successor is from later.
     pub async fn as_of(&self, time: DateTime<Utc>) -> Result<Self> {
-        let versions = self.versions().await?;
-        match versions.iter().rfind(|info| info.timestamp <= time) {
-            Some(info) => self.checkout(info.version).await,
+        let store = self.store();
+        let locations = manifest::list(store).await?;
+        let (mut left, mut found, mut oldest) = (locations.as_slice(), None, time);
+        while let (before, [middle, after @ ..]) = left.split_at(left.len() / 2) {
+            match VersionInfo::read(store, middle.clone()).await? {
+                Some(info) if info.timestamp > time => (left, oldest) = (before, info.timestamp),
+                Some(info) => (left, found) = (after, Some(info.version)),
+                // A clean-up is at work, from the oldest version up.
+                None => (left, found) = (after, None),
+            }
+        }
+        match found {
+            Some(version) => self.checkout(version).await,
             None => Err(Error::InvalidArgument(format!(
-                "table '{}' has no version from {time} or before; its oldest is from {}",
+                "table '{}' has no version from {time} or before; its oldest is from {oldest}",
                 self.location(),
-                versions.first().map_or(time, |info| info.timestamp)
             ))),
         }
     }
@@ -86,45 +100,9 @@ impl Table {
     /// All versions that exist now, oldest first.
     pub async fn versions(&self) -> Result<Vec<VersionInfo>> {
         let store = self.store();
-        let files = MANIFESTS.list_manifest_locations(&store.base, &store.objects, false);
-        let files = files.try_collect::<Vec<_>>().await;
-        let files = files.map_err(|error| store.error("list its versions", error))?;
-        let read = |file| async move {
-            Result::<_>::Ok(manifest_at(store, &file).await?.map(VersionInfo::of))
-        };
-        let found: Vec<_> = stream::iter(files)
-            .map(read)
-            .buffer_unordered(16)
-            .try_collect()
-            .await?;
-        let mut versions: Vec<_> = found.into_iter().flatten().collect();
-        versions.sort_by_key(|info| info.version);
-        Ok(versions)
-    }
-
-    /// Makes a new version with the contents of an earlier one.
-    pub async fn restore(&mut self, version: u64) -> Result<()> {
-        self.commit("restore", &mut Restore(version)).await
-    }
-}
-
-struct Restore(u64);
-
-#[async_trait]
-impl Change for Restore {
-    async fn plan(&mut self, latest: &Table, _: &Litter) -> Result<Option<Planned>> {
-        let (old, store) = (latest.checkout(self.0).await?, latest.store());
-        // A clean-up that was cut short leaves versions without their files.
-        let files = commit::files(store, &old.snapshot.manifest);
-        let check = |path| async move {
-            let size = store.size(&path).await?;
-            size.map(drop)
-                .ok_or_else(|| damaged(store, &path, "it does not exist"))
-        };
-        stream::iter(files)
-            .map(Ok)
-            .try_for_each_concurrent(16, check)
-            .await?;
-        Ok(Some(Operation::Restore { version: self.0 }.into()))
+        let reads = stream::iter(manifest::list(store).await?);
+        let reads = reads.map(|location| VersionInfo::read(store, location));
+        let found: Vec<_> = reads.buffered(16).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
     }
 }

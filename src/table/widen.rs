@@ -14,10 +14,10 @@ use lance_table::format::Fragment;
 use super::commit::Edit;
 use super::fit::fit;
 use super::layout::{Layout, leaf_ids};
-use super::reader::{BATCH_BYTES, BATCH_ROWS, first_rows};
+use super::reader::{Access, BATCH_BYTES, BATCH_ROWS, first_rows};
 use super::store::{Litter, Store};
-use super::write::{Columns, FileFormat, StagedFile, write_file};
-use super::{BytesRead, FragmentReader, Leaves, Table};
+use super::write::{Columns, FileFormat, StagedFile, rewrite_file};
+use super::{FragmentReader, Leaves, Reads, Table};
 use crate::nd::{self, VALUES, type_name};
 use crate::{Error, Result};
 
@@ -178,8 +178,12 @@ impl Rewriter {
             return Ok(Some(file.clone()));
         }
         let narrow = leaves.schema(&layout.schema);
-        let reader =
-            FragmentReader::open(store, layout, fragment, narrow, &BytesRead::default()).await?;
+        let access = Access {
+            store,
+            reads: &Reads::default(),
+            is_thorough: true,
+        };
+        let reader = FragmentReader::open(access, layout, fragment, narrow).await?;
         // Every file of a fragment has all its rows, the deleted ones too.
         let rows = first_rows(fragment.physical_rows.unwrap_or_default() as u64);
         let mut batches = reader.stream(rows, BATCH_ROWS, BATCH_BYTES);
@@ -193,7 +197,7 @@ impl Rewriter {
             widened.push(fit(&[batch], &wide, rows)?);
             start += rows;
         }
-        let file = write_file(store, format, wide, widened, litter).await?;
+        let file = rewrite_file(store, format, wide, widened, litter).await?;
         self.0.insert(key, file.clone());
         Ok(Some(file))
     }

@@ -89,7 +89,7 @@ def ingest(
         stats=True,
         merge_schema=True,
     )
-    settings = dataclasses.replace(settings.absolute(), single_version=True)
+    settings = dataclasses.replace(settings.absolute(), single_version=True, or_append=True)
     try:
         stored = dict(NativeTable(settings.uri, settings.storage_options).sources())
         settings = dataclasses.replace(settings, mode="append")
@@ -117,11 +117,10 @@ def ingest(
                 tqdm(total=len(plan.parts), unit="file", disable=hide) as bar,
             ):
                 Loader(plan, reader, pool, committer, bar.update).load()
-        if delete_missing:
-            missing = plan.missing_keys()
-            committer.replace(missing)
-            plan.report.deleted = len(missing)
-        committer.finish()
+        missing = plan.missing() if delete_missing else {}
+        table = committer.finish(missing)
+        if missing and table is not None:
+            plan.report.deleted = len(missing.keys() - dict(table.sources()).keys())
     except BaseException:
         with contextlib.suppress(LanceNdError):
             committer.writer.abort()

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from .._lance_nd import NativeWriter
+from .._lance_nd import NativeTable, NativeWriter
 from .._settings import WriterSettings
 from .._undo import all_or_nothing
 from .plan import Plan, duplicate
@@ -35,17 +35,24 @@ class Committer:
     def commit_if_due(self) -> None:
         late = time.monotonic() - self._since >= self._seconds
         if self._keys and (late or len(self._keys) >= self.every):
-            self.finish()
+            self.finish({})
             self.writer = NativeWriter(self._next)
 
-    def finish(self) -> None:
-        if self._keys:
-            # New keys too: another run may have added them since this one began.
-            self.writer.remove_keys(self._keys)
-            self.writer.finish()
+    def finish(self, missing: dict[str, str]) -> NativeTable | None:
+        """Commit, if there is anything to. A `missing` key goes only if it still has that source.
+
+        Another run may have stored a file under it since this one began.
+        """
+        keys, table = self._keys, None
+        if keys or missing:
+            # New keys too: another run may have added them.
+            self.writer.remove_keys(keys)
+            self.writer.remove_sources(list(missing.items()))
+            table = self.writer.finish()
         else:
             self.writer.abort()
         self._keys, self._since = [], time.monotonic()
+        return table
 
 
 @dataclasses.dataclass

@@ -119,18 +119,17 @@ class Plan:
                 "option, and restore the earlier version if this was a mistake"
             )
 
-    def missing_keys(self) -> list[str]:
-        """The keys whose file is gone, and which no other file has taken over."""
+    def missing(self) -> dict[str, str]:
+        """The keys whose file is gone and which no other has taken over, with their sources."""
         gone = {
-            key: path
+            key: record
             for key, record in self.stored.items()
-            if record
-            and key not in self.owners
-            and is_gone(path := Source.from_record(record).path)
+            if record and key not in self.owners and is_gone(Source.from_record(record).path)
         }
+        paths = {Source.from_record(record).path for record in gone.values()}
         # An input that gives nothing may be a disk that is not mounted, unless it names a file.
-        problems = set(map(os.path.realpath, self.listing.problems)) - set(gone.values())
-        return list(gone) if self.listing.files and not problems else []
+        problems = set(map(os.path.realpath, self.listing.problems)) - paths
+        return gone if self.listing.files and not problems else {}
 
 
 def duplicate(key: str, owner: str) -> str:

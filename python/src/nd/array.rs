@@ -53,6 +53,19 @@ impl PyNdArray {
         Self::build(numpy::to_arrow(&array)?, dims, attributes::from_py(attrs)?)
     }
 
+    /// Like `from_numpy`, for a row that goes to a writer: a large array is not copied.
+    #[staticmethod]
+    #[pyo3(name = "_view_numpy")]
+    fn view_numpy(
+        arr: &Bound<'_, PyAny>,
+        dims: &Bound<'_, PyAny>,
+        attrs: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let array = numpy::as_array(arr)?;
+        let dims = dims::from_names(dims, &array)?;
+        Self::build(numpy::view(&array)?, dims, attributes::from_py(attrs)?)
+    }
+
     /// Converts a `DataArray`, without its coordinates.
     #[staticmethod]
     fn from_xarray<'py>(data_array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {

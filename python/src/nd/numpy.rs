@@ -1,7 +1,7 @@
 //! Values between NumPy and Arrow.
 //!
 //! The stable ABI of Python 3.10 has no buffer protocol, so values pass through `bytes` on the
-//! way in and `bytearray` on the way out.
+//! way in and `bytearray` on the way out. Only a large array for a writer is used where it lies.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -50,6 +50,8 @@ const NATIVE_ORDER: char = if cfg!(target_endian = "big") {
 const NOT_A_TIME: i64 = i64::MIN;
 /// From this size, Arrow keeps the `bytes` object instead of copying it.
 const SHARED_BYTES: usize = 64 << 10;
+/// From this size, [`view`] does not copy an array.
+pub(super) const VIEW_BYTES: usize = 1 << 20;
 
 fn ndarray(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static NDARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -95,6 +97,43 @@ pub(super) fn to_arrow(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     }
 }
 
+/// Like [`to_arrow`], but a large array may stay in memory that its owner can change.
+pub(super) fn view(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
+    let py = array.py();
+    if !array.is_exact_instance(ndarray(py)?) {
+        return to_arrow(array);
+    }
+    let bytes: usize = array.getattr(intern!(py, "nbytes"))?.extract()?;
+    if bytes < VIEW_BYTES
+        || !array
+            .getattr("flags")?
+            .getattr("c_contiguous")?
+            .is_truthy()?
+    {
+        return to_arrow(array);
+    }
+    let code = type_code(array)?;
+    let data_type = FIXED_WIDTH
+        .iter()
+        .find(|(known, _)| Some(*known) == code.as_deref());
+    let (address, _): (usize, bool) = array
+        .getattr("__array_interface__")?
+        .get_item("data")?
+        .extract()?;
+    let start =
+        NonNull::new(address as *mut u8).filter(|_| address.is_multiple_of(align_of::<u64>()));
+    let Some(((_, data_type), start)) = data_type.zip(start) else {
+        return to_arrow(array);
+    };
+    let owner = Arc::new(std::panic::AssertUnwindSafe(array.clone().unbind()));
+    // SAFETY: a contiguous array has `bytes` bytes at its address, and `owner` keeps it alive.
+    // NumPy refuses to resize an array to which there is another reference.
+    fixed_width(
+        unsafe { Buffer::from_custom_allocation(start, bytes, owner) },
+        data_type,
+    )
+}
+
 /// The type string of an array in the machine's byte order, such as `f4` or `S8`.
 pub(super) fn type_code(array: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
     let py = array.py();
@@ -121,7 +160,10 @@ fn read(array: &Bound<'_, PyAny>) -> PyResult<Option<ArrayRef>> {
         let packed = text::pack(array, &code, Packing::Plain)?;
         return Ok(packed.map(|(values, _)| values));
     };
-    let buffer = into_buffer(bytes_of(array)?);
+    fixed_width(into_buffer(bytes_of(array)?), data_type).map(Some)
+}
+
+fn fixed_width(buffer: Buffer, data_type: &DataType) -> PyResult<ArrayRef> {
     let len = buffer.len() / data_type.primitive_width().unwrap_or(1);
     let nulls = data_type.is_temporal().then(|| {
         let ticks = buffer.typed_data::<i64>();
@@ -131,7 +173,7 @@ fn read(array: &Bound<'_, PyAny>) -> PyResult<Option<ArrayRef>> {
         .len(len)
         .add_buffer(buffer)
         .nulls(nulls.filter(|nulls| nulls.null_count() > 0));
-    Ok(Some(make_array(data.build().or_raise()?)))
+    Ok(make_array(data.build().or_raise()?))
 }
 
 fn booleans(bytes: &[u8]) -> BooleanArray {

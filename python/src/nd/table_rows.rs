@@ -11,6 +11,13 @@ use lance_nd::{Error, Result};
 
 use super::PyNdRecordBatch;
 
+impl PyNdRecordBatch {
+    /// Whether it is large enough to have an array from `NdArray._view_numpy`.
+    pub(crate) fn may_be_a_view(&self) -> bool {
+        self.row.used_bytes() >= super::numpy::VIEW_BYTES
+    }
+}
+
 /// Batches for `Writer::write_annotated`, with the rows in order.
 pub(crate) fn encode(rows: &[PyNdRecordBatch]) -> Result<Vec<RecordBatch>> {
     let datasets: Vec<_> = rows.iter().map(|row| &row.row).collect();

@@ -12,6 +12,7 @@ use futures::TryStreamExt;
 use lance_nd::sql::engine::{Engine, Params, Query};
 use lance_nd::table::runtime;
 use lance_nd::{Result, cluster};
+use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -42,7 +43,8 @@ pub(super) fn run_sql(
         let (_, array) = ffi::import_array(&array)?;
         values.insert(name, ScalarValue::try_from_array(&array, 0).or_raise()?);
     }
-    wait(py, async move {
+    let warnings = engine.collect_warnings();
+    let query = wait(py, async move {
         if let Some(address) = cluster {
             cluster::connect(&mut engine, &address).await?;
         }
@@ -56,7 +58,13 @@ pub(super) fn run_sql(
         };
         let query = Arc::new(query);
         Ok(PyQuery { query, done })
-    })
+    });
+    // Also after an error, which does not undo the earlier statements.
+    for message in warnings() {
+        let warn = py.import("warnings")?.getattr("warn")?;
+        warn.call1((message, py.get_type::<PyUserWarning>(), 2))?;
+    }
+    query
 }
 
 /// A query that runs each time it is read, or the result of a change that has run.

@@ -41,6 +41,7 @@ pub(crate) use query::local_plan;
 pub(crate) use query::without_leaf_pushdown;
 
 use super::source::DefaultStorage;
+use super::warnings::Warnings;
 use super::{with_changers, with_readers};
 use crate::{Error, Result};
 
@@ -110,6 +111,13 @@ impl Engine {
         let state = self.context.state_ref();
         let storage = Arc::new(DefaultStorage(options));
         state.write().config_mut().set_extension(storage);
+    }
+
+    /// Keeps the warnings of statements from being printed. The returned function takes them.
+    pub fn collect_warnings(&self) -> impl Fn() -> Vec<String> + use<> {
+        let (state, warnings) = (self.context.state_ref(), Arc::<Warnings>::default());
+        state.write().config_mut().set_extension(warnings.clone());
+        move || warnings.take()
     }
 
     /// Does what `SET` does. A name without a dot is one of `datafusion.execution`.

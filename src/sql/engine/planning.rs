@@ -16,7 +16,7 @@ use super::json::project_nested_as_text;
 use super::{Engine, Query, misread, narrow};
 use crate::sql::deferred::DeferredTable;
 use crate::sql::source::Snapshots;
-use crate::sql::views::{self, DatasetsTable, PointsTable};
+use crate::sql::views::{self, DatasetsTable, HandsValuesOn, PointsTable};
 use crate::{Error, Result};
 
 pub(super) async fn plan(engine: &Engine, statement: Statement) -> Result<Query> {
@@ -63,6 +63,9 @@ pub(super) async fn plan(engine: &Engine, statement: Statement) -> Result<Query>
             .await?
             .into_parts();
         changes = has_change(&plan)?;
+    }
+    if changes {
+        state.config_mut().set_extension(Arc::new(HandsValuesOn));
     }
     let remote = match &engine.remote {
         Some(remote) if scans(&plan, is_view)? => Some(Arc::clone(remote)),

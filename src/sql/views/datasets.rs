@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -20,7 +20,7 @@ use super::lowering::lower;
 use super::versions::Versions;
 use crate::Result;
 use crate::sql::named::Named;
-use crate::table::names::{KEY, is_hidden};
+use crate::table::names::{KEY, RESTORE, SOURCE, is_hidden};
 use crate::table::scan::{READ_AHEAD, ScanDescription, Source, ViewColumn};
 use crate::table::{RowSelector, Table, runtime};
 
@@ -57,6 +57,17 @@ impl DatasetsTable {
         }
     }
 
+    /// The same view with each dataset's source and record, for a write that keeps its key.
+    pub(in crate::sql) fn annotated(&self) -> Self {
+        let hidden = [(SOURCE, DataType::Utf8), (RESTORE, DataType::Binary)];
+        let hidden = hidden.map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
+        let fields = self.schema.fields().iter().cloned().chain(hidden);
+        Self {
+            versions: self.versions.clone(),
+            schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())),
+        }
+    }
+
     /// The version that gave the view its columns.
     pub fn table(&self) -> &Table {
         &self.versions.defining
@@ -69,7 +80,7 @@ impl DatasetsTable {
 
     fn column(&self, index: usize) -> ViewColumn {
         let field = self.schema.fields()[index].clone();
-        let is_key = self.table().has_keys() && index + 1 == self.schema.fields().len();
+        let is_key = field.data_type().is_string() && !is_hidden(field.name());
         let stored = if is_key { KEY } else { field.name() };
         let source = Source::Stored(stored.to_string());
         ViewColumn { field, source }

@@ -29,10 +29,10 @@ use futures::stream::{self, BoxStream};
 use super::filter::ScanFilter;
 use super::narrowing::narrowed;
 use super::{datasets, points};
-use crate::table::Table;
 use crate::table::scan::{
     Chunk, ChunkSize, RowRange, ScanCounters, ScanDescription, ViewColumn, partition,
 };
+use crate::table::{Reads, Table};
 use crate::{Error, Result};
 
 /// The values that a scan reads at once: enough to make a read cheap, and still in the CPU's cache
@@ -128,9 +128,10 @@ impl ScanExec {
         let consumer = MemoryConsumer::new(format!("{}[{partition}]", self.name()));
         let counters = ScanCounters {
             pruned: counter("datasets_pruned"),
-            ..ScanCounters::default()
+            reads: Reads::for_query(),
         };
-        let (bytes, bytes_metric) = (counters.bytes.clone(), counter("bytes_read"));
+        let reads = counters.reads.clone();
+        let (bytes, fallbacks) = (counter("bytes_read"), counter("decoder_fallbacks"));
         let mut batches = read(Arc::new(PartitionRun {
             scan: self.scan.clone(),
             filter: self.filter.clone(),
@@ -158,7 +159,9 @@ impl ScanExec {
                     batch
                 }
             });
-            bytes_metric.add((bytes.get() as usize).saturating_sub(bytes_metric.value()));
+            for (metric, total) in [(&bytes, reads.bytes()), (&fallbacks, reads.fallbacks())] {
+                metric.add((total as usize).saturating_sub(metric.value()));
+            }
             baseline.record_poll(next)
         });
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(

@@ -15,7 +15,6 @@ use super::points::CellFilter;
 use crate::Result;
 use crate::nd::{self, ATTRS, VALUES};
 use crate::sql::scalar;
-use crate::table::names::stats_column;
 use crate::table::predicate::{
     ANY_FUNCTION, GET_FIELD, Meaning, StatsFilter, Translation, Translator,
 };
@@ -152,9 +151,8 @@ impl fmt::Display for ScanFilter {
     }
 }
 
-/// The stored columns behind the filters, typed as the view shows them, and their stats.
+/// The stored columns behind the filters, typed as the view shows them.
 fn stored_schema(scan: &ScanDescription) -> Schema {
-    let table = scan.table.schema();
     let mut fields: Vec<FieldRef> = Vec::new();
     for column in &scan.filter_columns {
         let variable = match &column.source {
@@ -166,17 +164,8 @@ fn stored_schema(scan: &ScanDescription) -> Schema {
             }
             Source::Dataset | Source::Index(_) => continue,
         };
-        let is_known = |fields: &[FieldRef], name: &str| fields.iter().any(|f| f.name() == name);
-        if !is_known(&fields, variable) {
+        if !fields.iter().any(|field| field.name() == variable) {
             fields.push(variable_field(variable, &scan.filter_columns).into());
-        }
-        let stats = stats_column(variable);
-        if let Some((_, field)) = table
-            .fields()
-            .find(&stats)
-            .filter(|_| !is_known(&fields, &stats))
-        {
-            fields.push(field.clone());
         }
     }
     Schema::new(fields)

@@ -42,3 +42,4 @@ pub(crate) fn function_rewrites() -> Vec<Arc<dyn FunctionRewrite + Send + Sync>>
 pub(crate) fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     vec![Arc::new(aggregate::AggregateInScan)]
 }
+pub(crate) use versions::HandsValuesOn;

@@ -14,6 +14,10 @@ type Query = (String, DateTime<Utc>, String);
 /// The version that each query saw first. An entry lives as long as a scan of that query.
 static SEEN: Mutex<Vec<(Query, Weak<Table>)>> = Mutex::new(Vec::new());
 
+/// Among a session's extensions, it says that the result is stored somewhere, so that scans must
+/// be [thorough](Table::thorough).
+pub(crate) struct HandsValuesOn;
+
 #[derive(Clone, Debug)]
 pub(super) struct Versions {
     /// The version that gave the view its columns.
@@ -42,7 +46,10 @@ impl Versions {
 
     /// The version for the query that `session` is planning: the same for all its scans.
     pub(super) async fn for_query(&self, session: &dyn Session) -> Result<Arc<Table>> {
-        let current = self.current().await?;
+        let mut current = self.current().await?;
+        if session.config().get_extension::<HandsValuesOn>().is_some() {
+            current = Arc::new(current.thorough());
+        }
         let start = session.execution_props().query_execution_start_time;
         let Some(start) = start.filter(|_| self.pinned.is_none()) else {
             return Ok(current);

@@ -14,7 +14,7 @@ use crate::table::delete::Removal;
 use crate::table::layout::Settings;
 use crate::table::store::{Litter, Store};
 use crate::table::widen::Rewriter;
-use crate::table::write::{Columns, FileFormat, StagedFile};
+use crate::table::write::{Columns, FileFormat, StagedFile, UniqueKeys};
 use crate::table::{ColumnOptions, Location, Table, names};
 use crate::{Error, Result};
 
@@ -46,6 +46,8 @@ pub(crate) struct Edit {
     /// The number of datasets that the last plan removes.
     pub deleted: u64,
     pub rewriter: Rewriter,
+    /// Present if added rows are to lose a key that the table has.
+    pub unique_keys: Option<UniqueKeys>,
 }
 
 pub(crate) fn exists(location: &Location) -> Error {
@@ -93,7 +95,7 @@ impl Edit {
         let format = FileFormat::new(settings, self.column_options.clone(), None);
         schema.grow(&columns, |name| format.options(name))?;
         let fragments = self
-            .new_fragments(store, &columns, &format, &mut schema, litter)
+            .new_fragments(store, None, &columns, &format, &mut schema, litter)
             .await?;
         let operation = Operation::Overwrite {
             fragments,
@@ -151,7 +153,7 @@ impl Edit {
 
         let store = latest.store();
         let mut added = self
-            .new_fragments(store, &columns, &format, &mut schema, litter)
+            .new_fragments(store, Some(latest), &columns, &format, &mut schema, litter)
             .await?;
         let first_id = latest.next_fragment_id();
         (added.iter_mut().zip(first_id..)).for_each(|(fragment, id)| fragment.id = id);
@@ -215,20 +217,28 @@ impl Edit {
     async fn new_fragments(
         &mut self,
         store: &Store,
+        added_to: Option<&Table>,
         columns: &Columns,
         format: &FileFormat,
         schema: &mut TableSchema,
         litter: &Litter,
     ) -> Result<Vec<Fragment>> {
         let exact = self.casting == Casting::Lossless;
+        if let Some(keys) = &mut self.unique_keys {
+            keys.start(&self.added, added_to).await?;
+        }
         let mut fragments = Vec::with_capacity(self.added.len());
         for file in &self.added {
             let widened = self
                 .rewriter
                 .staged(store, file, columns, exact, format, litter)
                 .await?;
-            let files = std::iter::once(file).chain(&widened);
-            fragments.push(file.fragment(files.map(|file| schema.adopt(file)).collect()));
+            let stripped = match &mut self.unique_keys {
+                Some(keys) => keys.strip(store, file, format, litter).await?,
+                None => None,
+            };
+            let files = std::iter::once(file).chain(&widened).chain(&stripped);
+            fragments.push(file.fragment(schema.adopt_all(files)));
         }
         Ok(fragments)
     }

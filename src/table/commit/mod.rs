@@ -7,6 +7,7 @@
 mod edit;
 mod log;
 mod manifest;
+mod outcome;
 mod schema;
 
 use std::sync::Arc;
@@ -18,15 +19,16 @@ use lance_core::datatypes::Schema as LanceSchema;
 use lance_table::transaction::Operation;
 
 pub(crate) use edit::{Edit, Start, exists};
-pub(crate) use log::operation_of;
-pub(crate) use manifest::files;
+pub(crate) use log::{entries, own_entry};
+pub(super) use manifest::{files, files_and_indexes};
+use outcome::{Outcome, Sent};
 pub(crate) use schema::TableSchema;
 
 use super::Location;
 use super::Table;
 use super::snapshot::Snapshot;
 use super::store::{Litter, Store};
-use crate::{Error, Result};
+use crate::{Error, Result, StorageCause};
 
 /// How often a commit goes on after the object store has failed it, its own retries included.
 const STORAGE_ATTEMPTS: usize = 3;
@@ -36,6 +38,8 @@ pub(crate) struct Planned {
     pub operation: Operation,
     /// A new schema, for an operation that cannot carry one.
     pub schema: Option<LanceSchema>,
+    /// The version that a restore goes back to.
+    pub(super) restored: Option<Arc<Snapshot>>,
 }
 
 impl From<Operation> for Planned {
@@ -43,6 +47,7 @@ impl From<Operation> for Planned {
         Self {
             operation,
             schema: None,
+            restored: None,
         }
     }
 }
@@ -94,6 +99,8 @@ pub(crate) async fn commit(
         id: &id,
         litter,
         unsettled: None,
+        was_orphaned: false,
+        is_not_durable: false,
     };
     let mut failures = 0;
     loop {
@@ -102,7 +109,7 @@ pub(crate) async fn commit(
             Ok(None) => Error::CommitConflict(format!(
                 "table '{location}': other writers kept committing first; nothing was changed"
             )),
-            Err(error @ Error::Storage(_)) if attempt.unsettled.is_some() => {
+            Err(error @ Error::Storage(_)) if attempt.can_ask_again() => {
                 failures += 1;
                 error
             }
@@ -121,72 +128,108 @@ struct Attempt<'a> {
     name: &'a str,
     id: &'a str,
     litter: &'a Litter,
-    /// A version that we tried to publish, and that may be ours although we heard otherwise.
-    unsettled: Option<u64>,
+    /// A commit of which it is not yet known whether it is in the table.
+    unsettled: Option<Sent>,
+    was_orphaned: bool,
+    /// The manifest may be on the disk, but its folder was not synced.
+    is_not_durable: bool,
 }
 
 impl Attempt<'_> {
     /// The table after the change, or `None` if another writer was faster.
     async fn run(&mut self, change: &mut dyn Change) -> Result<Option<Table>> {
-        let latest = Snapshot::latest(self.store).await?;
-        if let Some(table) = self.settle(latest.as_ref()).await? {
+        if let Some(table) = self.settle().await? {
             return Ok(Some(table));
         }
-        let latest = latest.map(|snapshot| Table::new(self.location, snapshot, false));
-        let planned = match &latest {
-            Some(latest) => change.plan(latest, self.litter).await,
-            None => change.create(self.store, self.litter).await,
-        };
-        let planned = match (planned, &latest) {
-            (Ok(Some(planned)), _) => planned,
-            (Ok(None), Some(_)) => return Ok(latest),
-            (Ok(None), None) => return Err(Table::not_found(self.location)),
-            // A clean-up may have removed the files of a version that is not the latest any more.
-            (Err(Error::Damaged(_)), Some(read)) if read.is_outdated().await? => return Ok(None),
-            (Err(error), _) => return Err(error),
-        };
-        let previous = latest.as_ref().map(|table| table.snapshot.as_ref());
-        let draft = manifest::Draft::new(self.store, previous, planned, self.name, self.id).await?;
-        let version = draft.version();
-        self.unsettled = Some(version);
-        self.litter.protect(true);
-        let on_disk = self.store.on_disk(draft.path());
-        let ours = match draft.publish(self.store).await {
-            Ok(Some(ours)) => ours,
-            // This may yet be ours: a retry within the storage client can meet its first try.
-            Ok(None) => return Ok(None),
-            Err(error) => {
-                if on_disk.is_some_and(|file| matches!(file.try_exists(), Ok(false))) {
-                    self.settled();
+        // A manifest that has not arrived is sent again as it is, so either try may win.
+        if self.unsettled.is_none() {
+            let latest = Snapshot::latest(self.store).await?;
+            let latest = latest.map(|snapshot| Table::new(self.location, snapshot, false));
+            let planned = match &latest {
+                Some(latest) => change.plan(latest, self.litter).await,
+                None => change.create(self.store, self.litter).await,
+            };
+            let planned = match (planned, &latest) {
+                (Ok(Some(planned)), _) => planned,
+                (Ok(None), Some(_)) => return Ok(latest),
+                (Ok(None), None) => return Err(Table::not_found(self.location)),
+                // A clean-up may have removed the files of a version that is not the latest any more.
+                (Err(Error::Damaged(_)), Some(read)) if read.is_outdated().await? => {
+                    return Ok(None);
                 }
-                return Err(error);
-            }
-        };
-        // The number was free, but so is that of an old version which a clean-up has removed.
-        let latest = Snapshot::latest(self.store).await?;
-        if log::took_effect(latest.as_deref(), version, self.id).await? {
-            return Ok(Some(self.succeed(Arc::new(ours))));
+                (Err(error), _) => return Err(error),
+            };
+            self.prepare(latest, planned).await?;
         }
-        let _ = self.store.objects.delete(&ours.file.path).await;
-        self.settled();
-        Ok(None)
+        self.publish().await?;
+        self.settle().await
+    }
+
+    async fn prepare(&mut self, latest: Option<Table>, planned: Planned) -> Result<()> {
+        let previous = latest.as_ref().map(|table| table.snapshot.as_ref());
+        let draft = manifest::draft(self.store, previous, planned, self.name, self.id).await?;
+        let mut new_files = self.litter.among(&files(self.store, draft.manifest()));
+        // Another program's clean-up takes an orphan for a version, and removes its files.
+        if self.was_orphaned {
+            self.store.check_present(new_files.clone()).await?;
+        }
+        // The name of a deletion file can come back, with another writer.
+        new_files.retain(|path| path.extension() == Some("lance"));
+        self.litter.protect(true);
+        self.unsettled = Some(Sent {
+            id: self.id.into(),
+            snapshot: Arc::new(draft),
+            new_files,
+        });
+        Ok(())
+    }
+
+    async fn publish(&mut self) -> Result<()> {
+        let Some(file) = self.unsettled.as_ref().map(|sent| &sent.snapshot.file) else {
+            return Ok(());
+        };
+        let path = &file.location.path;
+        let made = self.store.put_new(path, file.content.clone()).await;
+        // A disk is asked once, and its answer is final. In an object store, the client's retry
+        // can meet its own first try, and a request can arrive after it has timed out.
+        if self.store.on_disk(path).is_some() {
+            let is_ours = |content: Option<_>| content.as_ref() == Some(&file.content);
+            match &made {
+                Ok(true) => {}
+                Ok(false) => self.settled(),
+                Err(_) if self.store.read(path).await.is_ok_and(|c| !is_ours(c)) => self.settled(),
+                Err(_) => self.is_not_durable = true,
+            }
+        }
+        made.map(drop)
     }
 
     /// Finds out what became of the last try, if the table has reached its version.
-    async fn settle(&mut self, latest: Option<&Arc<Snapshot>>) -> Result<Option<Table>> {
-        let Some(version) = self.unsettled else {
+    async fn settle(&mut self) -> Result<Option<Table>> {
+        let Some(sent) = &self.unsettled else {
             return Ok(None);
         };
-        match latest.filter(|latest| latest.manifest.version >= version) {
-            Some(latest) if log::took_effect(Some(latest), version, self.id).await? => {
-                let ours = Snapshot::at(self.store, version).await?;
-                return Ok(Some(self.succeed(ours.unwrap_or_else(|| latest.clone()))));
+        let latest = Snapshot::latest(self.store).await?;
+        let Some(latest) = latest.filter(|it| it.manifest().version >= sent.version()) else {
+            return Ok(None);
+        };
+        let (outcome, ours) = (sent.outcome(&latest).await?, sent.snapshot.clone());
+        match outcome {
+            Outcome::Committed => self.litter.release(&files(self.store, ours.manifest())),
+            Outcome::Refused => {}
+            Outcome::Orphaned => {
+                self.was_orphaned = true;
+                // If it stays, a clean-up knows it for what it is.
+                let _ = self.store.remove(&ours.file.location.path).await;
             }
-            // A request to an object store can still arrive after it has timed out.
-            None => {}
-            Some(_) => self.settled(),
         }
-        Ok(None)
+        self.settled();
+        if outcome != Outcome::Committed {
+            return Ok(None);
+        }
+        // The commit stands without this, and a clean-up does not go on before it has worked.
+        let _ = self.store.remove_version_hint().await;
+        Ok(Some(Table::new(self.location, ours, false)))
     }
 
     fn settled(&mut self) {
@@ -194,22 +237,27 @@ impl Attempt<'_> {
         self.litter.protect(false);
     }
 
-    fn succeed(&mut self, ours: Arc<Snapshot>) -> Table {
-        self.litter
-            .release(&manifest::files(self.store, &ours.manifest));
-        self.settled();
-        Table::new(self.location, ours, false)
+    /// A sync that has failed may report success the next time, although the data is gone.
+    fn can_ask_again(&self) -> bool {
+        self.unsettled.is_some() && !self.is_not_durable
     }
 
     fn give_up(&self, error: Error) -> Error {
-        let Some(version) = self.unsettled else {
+        let Some(version) = self.unsettled.as_ref().map(Sent::version) else {
             return error;
         };
-        error.map_message(|message| {
-            format!(
-                "{message}. It is unknown whether version {version} was committed: look at the \
-                 table before you repeat the change"
-            )
-        })
+        let doubt = match self.is_not_durable {
+            true => format!("version {version} was committed, and will survive a power loss"),
+            false => format!("version {version} was committed"),
+        };
+        let error = error.map_message(|message| {
+            format!("{message}. It is unknown whether {doubt}: look at the table before you repeat the change")
+        });
+        // A caller may repeat a change after an outage, but not after this.
+        match (&error, error.storage_cause()) {
+            (_, Some(StorageCause::PermissionDenied)) => error,
+            (Error::Storage(_), _) => error.caused_by(StorageCause::CommitUnknown),
+            _ => error,
+        }
     }
 }

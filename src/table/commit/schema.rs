@@ -37,7 +37,7 @@ impl TableSchema {
             stored: layout.stored.clone(),
             positions: names.zip(0..).collect(),
             stats: table.has_stats(),
-            next_id: table.snapshot.manifest.max_field_id() + 1,
+            next_id: table.snapshot.manifest().max_field_id() + 1,
             retired: HashSet::new(),
         }
     }
@@ -48,7 +48,7 @@ impl TableSchema {
             stored: settings.empty_schema(),
             positions: HashMap::new(),
             stats: settings.stats,
-            next_id: replaced.map_or(0, |table| table.snapshot.manifest.max_field_id() + 1),
+            next_id: replaced.map_or(0, |table| table.snapshot.manifest().max_field_id() + 1),
             retired: HashSet::new(),
         }
     }
@@ -111,6 +111,25 @@ impl TableSchema {
                 file.fields = file.fields.iter().map(keep).collect();
             }
         }
+    }
+
+    /// The files of a new fragment. A leaf in a later one takes the place of that in an earlier.
+    pub fn adopt_all<'a>(&mut self, staged: impl Iterator<Item = &'a StagedFile>) -> Vec<DataFile> {
+        let mut files: Vec<DataFile> = Vec::new();
+        for file in staged.map(|file| self.adopt(file)) {
+            let keep = |id: &i32| {
+                if file.fields.contains(id) {
+                    UNUSED
+                } else {
+                    *id
+                }
+            };
+            for earlier in &mut files {
+                earlier.fields = earlier.fields.iter().map(keep).collect();
+            }
+            files.push(file);
+        }
+        files
     }
 
     /// Maps the leaves of a staged file by path and type, and records its dimensions. The ids

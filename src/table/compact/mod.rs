@@ -19,7 +19,7 @@ use super::commit::{commit, files};
 use super::reader::{BATCH_BYTES, BATCH_ROWS, cut, ranges};
 use super::store::Litter;
 use super::write::{self, FileFormat, StagedFile};
-use super::{BytesRead, FragmentReader, Table};
+use super::{FragmentReader, Reads, Table};
 use crate::{Error, Result};
 
 /// What [`Table::compact`] aims for.
@@ -58,10 +58,10 @@ impl Table {
         }
         let latest = self.latest().await?;
         let litter = Litter::new(latest.store());
-        let outcome = (latest
+        let outcome = latest
             .clone()
-            .rewrite_all(target, deleted_fraction, &litter))
-        .await;
+            .rewrite_all(target, deleted_fraction, &litter)
+            .await;
         litter.clear().await;
         if matches!(outcome, Err(Error::Damaged(_))) && latest.lost_files().await? {
             return Err(Error::CommitConflict(format!(
@@ -76,7 +76,7 @@ impl Table {
 
     /// Whether this version has files that the latest one does not, which a clean-up may remove.
     async fn lost_files(&self) -> Result<bool> {
-        let used = |table: &Self| files(table.store(), &table.snapshot.manifest);
+        let used = |table: &Self| files(table.store(), table.snapshot.manifest());
         Ok(!used(self).is_subset(&used(&self.latest().await?)))
     }
 
@@ -90,6 +90,7 @@ impl Table {
         for group in plan::groups(self.fragments(), target, deleted_fraction) {
             let parts = plan::share_out(
                 self.pieces(group.clone(), target).await?,
+                |fragment| self.leaf_ids(fragment),
                 target,
                 write::memory_limit(target),
             );
@@ -148,9 +149,15 @@ impl Table {
         ))
     }
 
+    fn leaf_ids(&self, fragment: usize) -> Vec<u64> {
+        let files = self.fragment(fragment).files.iter();
+        let ids = files.flat_map(|file| file.fields.iter());
+        ids.filter_map(|id| u64::try_from(*id).ok()).collect()
+    }
+
     async fn content_reader(&self, index: usize) -> Result<FragmentReader> {
-        self.reader(index, self.content_schema(index), &BytesRead::default())
-            .await
+        let (schema, reads) = (self.content_schema(index), Reads::default());
+        self.thorough().reader(index, schema, &reads).await
     }
 
     /// The live rows of some fragments, in pieces that are small against the target.
@@ -189,6 +196,6 @@ impl Table {
         }
         let schema = Arc::new(Schema::new(write::union(&batches, self.schema().fields())));
         let format = FileFormat::for_table(self, HashMap::new());
-        write::write_file(self.store(), &format, schema, batches, litter).await
+        write::rewrite_file(self.store(), &format, schema, batches, litter).await
     }
 }

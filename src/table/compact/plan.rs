@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use crate::table::FragmentInfo;
+use crate::table::reader::count;
+use crate::table::write::Padding;
 
 /// The size on disk of the rows that are not deleted.
 pub(super) fn live_bytes(info: &FragmentInfo) -> f64 {
@@ -44,20 +46,34 @@ pub(super) struct Piece {
 }
 
 /// Shares the pieces out among new fragments of equal size, each near `target` on disk and
-/// within `memory_limit` while it is written.
-pub(super) fn share_out(pieces: Vec<Piece>, target: u64, memory_limit: u64) -> Vec<Vec<Piece>> {
+/// within `memory_limit` while it is written. `leaves` gives the field ids in a fragment.
+pub(super) fn share_out(
+    pieces: Vec<Piece>,
+    leaves: impl Fn(usize) -> Vec<u64>,
+    target: u64,
+    memory_limit: u64,
+) -> Vec<Vec<Piece>> {
     let total: f64 = pieces.iter().map(|piece| piece.disk).sum();
     let share = total / (total / target as f64).round().max(1.0);
     let mut parts: Vec<Vec<Piece>> = Vec::new();
     let (mut done, mut current, mut memory) = (0.0, 0, 0_u64);
+    let mut padding = Padding::default();
+    let add = |padding: &mut Padding, piece: &Piece| {
+        padding.start(leaves(piece.fragment));
+        padding.add_rows(count(&piece.rows));
+    };
     for piece in pieces {
+        add(&mut padding, &piece);
         let part = ((done + piece.disk / 2.0) / share) as u64;
         done += piece.disk;
         memory = memory.saturating_add(piece.memory);
         match parts.last_mut() {
-            Some(last) if part == current && memory <= memory_limit => last.push(piece),
+            Some(last) if part == current && !padding.exceeds(memory, memory_limit) => {
+                last.push(piece)
+            }
             _ => {
-                (current, memory) = (part, piece.memory);
+                (current, memory, padding) = (part, piece.memory, Padding::default());
+                add(&mut padding, &piece);
                 parts.push(vec![piece]);
             }
         }
@@ -100,12 +116,28 @@ mod tests {
             memory: 100,
         };
         let lengths = |limit| -> Vec<_> {
-            share_out(vec![piece.clone(); 33], 100, limit)
+            share_out(vec![piece.clone(); 33], |_| vec![1], 100, limit)
                 .iter()
                 .map(Vec::len)
                 .collect()
         };
         assert_eq!(lengths(u64::MAX), [11, 11, 11]);
         assert_eq!(lengths(600), [6, 5, 6, 5, 6, 5]);
+    }
+
+    #[test]
+    fn only_fragments_with_other_leaves_are_kept_from_padding_each_other() {
+        let piece = |fragment| Piece {
+            fragment,
+            rows: std::iter::once(0..1).collect(),
+            disk: 1.0,
+            memory: 40,
+        };
+        let parts = |leaves: fn(usize) -> Vec<u64>| {
+            share_out((0..10_000).map(piece).collect(), leaves, 1 << 30, 1 << 30).len()
+        };
+        assert_eq!(parts(|_| vec![0]), 1);
+        // 2,896 rows with a leaf of their own are padded with 64 MiB.
+        assert_eq!(parts(|fragment| vec![fragment as u64]), 4);
     }
 }

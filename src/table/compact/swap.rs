@@ -38,7 +38,7 @@ fn conflict(latest: &Table) -> Error {
 
 /// Fails unless the rewritten fragments are still as they were read.
 fn stretches<'a>(groups: &'a [Rewritten], latest: &Table) -> Result<Vec<Stretch<'a>>> {
-    let fragments = latest.snapshot.manifest.fragments.as_slice();
+    let fragments = latest.snapshot.manifest().fragments.as_slice();
     let columns = Columns::of(latest);
     let is_current = |file: &StagedFile| {
         file.stats == latest.has_stats() && columns.holds_unchanged(&file.schema)
@@ -130,6 +130,7 @@ impl Change for Swap<'_> {
                 frag_reuse_index: None,
             },
             schema: Some(schema.stored),
+            restored: None,
         }))
     }
 }

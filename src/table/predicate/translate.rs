@@ -40,7 +40,7 @@ pub(crate) struct Translation {
 
 /// Translates predicates over the stored columns of a table.
 pub(crate) struct Translator<'a> {
-    /// The stored columns, those of the stats included.
+    /// The stored columns.
     pub schema: &'a Schema,
     pub has_stats: bool,
     pub meaning: Meaning,
@@ -130,13 +130,7 @@ impl Translator<'_> {
         sufficient: bool,
         source: impl Into<Arc<Expr>>,
     ) -> StatsFilter {
-        if !self.has_stats
-            || self
-                .schema
-                .fields()
-                .find(&names::stats_column(variable))
-                .is_none()
-        {
+        if !self.has_stats || !self.value_type(variable).is_some_and(nd::has_bounds) {
             return StatsFilter::Unknown;
         }
         StatsFilter::Bounds {

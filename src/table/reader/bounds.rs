@@ -1,19 +1,30 @@
-//! The stats columns of fragments, kept between queries.
+//! The least and greatest value of a variable in each row of a fragment, kept between queries.
+//!
+//! Stored stats are used only where they cannot be stale. Another program may leave them out,
+//! copy them along with changed values, or rename a variable and not its stats; then the bounds
+//! come from the values.
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::ArrayRef;
-use arrow::datatypes::{FieldRef, Schema};
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::compute::concat;
+use arrow::datatypes::{Field, FieldRef, Schema};
+use futures::TryStreamExt;
+use lance_core::datatypes::Field as LanceField;
+use lance_table::format::DataFile;
 use moka::sync::Cache;
 
-use super::{BytesRead, first_rows};
-use crate::Result;
-use crate::table::Table;
+use super::{BATCH_BYTES, BATCH_ROWS, Reads, first_rows};
+use crate::nd::VALUES;
+use crate::table::checksum::FileChecksums;
+use crate::table::layout::leaf_ids;
+use crate::table::{Leaves, Table, names, stats};
+use crate::{Error, Result};
 
 const CACHE_BYTES: u64 = 128 << 20;
 
-/// A connection, the data files of a fragment, and a column. A file's bytes never change.
-type Key = (u64, Vec<String>, FieldRef);
+/// A connection, a data file, the column of the values in it, and whether the table is thorough.
+type Key = (u64, String, u32, bool);
 
 static BOUNDS: LazyLock<Cache<Key, ArrayRef>> = LazyLock::new(|| {
     let bytes = |_: &Key, bounds: &ArrayRef| {
@@ -29,29 +40,93 @@ static BOUNDS: LazyLock<Cache<Key, ArrayRef>> = LazyLock::new(|| {
 });
 
 impl Table {
-    /// The stats column `field` for all rows of a fragment, deleted ones included.
+    /// The bounds of `variable` in all rows of a fragment, deleted ones included, as its stats
+    /// column `field` has them: null where a row lacks the variable.
     pub(crate) async fn bounds(
         &self,
         fragment: usize,
+        variable: &str,
         field: &FieldRef,
-        bytes_read: &BytesRead,
+        reads: &Reads,
     ) -> Result<ArrayRef> {
-        let files = self
-            .fragment(fragment)
-            .files
-            .iter()
-            .map(|file| file.path.clone());
-        let key = (self.store().id, files.collect(), field.clone());
+        let rows = self.fragments()[fragment].rows;
+        let Some((file, column)) = self.leaf_of(fragment, variable, VALUES) else {
+            return Ok(new_null_array(field.data_type(), rows as usize));
+        };
+        let key = (self.store().id, file.path.clone(), column, self.is_thorough);
         if let Some(bounds) = BOUNDS.get(&key) {
             return Ok(bounds);
         }
-        let reader = self
-            .reader(fragment, Arc::new(Schema::new([field.clone()])), bytes_read)
-            .await?;
-        let batch = reader
-            .read(&first_rows(self.fragments()[fragment].rows))
-            .await?;
-        BOUNDS.insert(key, batch.column(0).clone());
-        Ok(batch.column(0).clone())
+        let is_ours = FileChecksums::in_name(&file.path).is_some();
+        let bounds = match is_ours && self.has_own_stats(fragment, variable, reads).await? {
+            true => {
+                let schema = Arc::new(Schema::new([field.clone()]));
+                let reader = self.reader(fragment, schema, reads).await?;
+                reader.read(&first_rows(rows)).await?.column(0).clone()
+            }
+            false => self.compute_bounds(fragment, variable, reads).await?,
+        };
+        BOUNDS.insert(key, bounds.clone());
+        Ok(bounds)
     }
+
+    /// Whether the stats of `variable` in a fragment were written with its values, and for them.
+    pub(in crate::table) async fn has_own_stats(
+        &self,
+        fragment: usize,
+        variable: &str,
+        reads: &Reads,
+    ) -> Result<bool> {
+        let stats = names::stats_column(variable);
+        let leaves = [(variable, VALUES), (&stats, "min"), (&stats, "max")];
+        let [Some((file, values)), Some(min), Some(max)] =
+            leaves.map(|(column, child)| self.leaf_of(fragment, column, child))
+        else {
+            return Ok(false);
+        };
+        let is_here = |(other, _): (&DataFile, u32)| other.path == file.path;
+        if !is_here(min) || !is_here(max) {
+            return Ok(false);
+        }
+        let rows = self.fragment(fragment).physical_rows;
+        let opened = self.access(reads).open(file, rows).await?;
+        let written = &opened.metadata.file_schema.fields;
+        let [values, min, max] = [values, min.1, max.1].map(|leaf| owner(written, leaf));
+        Ok(min == max && values.map(names::stats_column).as_deref() == min)
+    }
+
+    async fn compute_bounds(
+        &self,
+        fragment: usize,
+        variable: &str,
+        reads: &Reads,
+    ) -> Result<ArrayRef> {
+        let mut leaves = Leaves::default();
+        leaves.add(&[variable, VALUES]);
+        let schema = leaves.schema(&self.schema());
+        let field: Field = schema.field(0).clone();
+        let reader = self.reader(fragment, schema, reads).await?;
+        let rows = first_rows(self.fragments()[fragment].rows);
+        let mut batches = reader.stream(rows, BATCH_ROWS, BATCH_BYTES);
+        let mut parts = Vec::new();
+        while let Some(batch) = batches.try_next().await? {
+            let bounds = stats::compute(&field, batch.column(0))?;
+            parts.push(
+                bounds.ok_or_else(|| Error::Internal(format!("'{variable}' has no bounds")))?,
+            );
+        }
+        Ok(concat(
+            &parts.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+        )?)
+    }
+}
+
+/// The name under which the column with the `leaf`th leaf of a file was written.
+fn owner(columns: &[LanceField], leaf: u32) -> Option<&str> {
+    let mut end = 0;
+    let column = columns.iter().find(|column| {
+        end += leaf_ids(column).len();
+        end > leaf as usize
+    });
+    Some(&column?.name)
 }

@@ -1,104 +1,234 @@
-//! The byte ranges of a data file, as Lance's decoder asks for them.
+//! The byte ranges of a data file, checked against its checksums as they are read.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use futures::future::{BoxFuture, FutureExt, ready};
+use futures::future::{BoxFuture, FutureExt, TryFutureExt, ready};
 use lance_encoding::EncodingsIo;
+use lance_table::format::DataFile;
 use object_store::path::Path;
 use tokio::sync::Semaphore;
 
-use crate::table::runtime::Task;
+use super::Reads;
+use super::handle::{Handle, read_at, read_if_cached};
+use crate::table::checksum::BlockChecksums;
+use crate::table::runtime::{self, Task};
 use crate::table::store::Store;
-use crate::{Error, Result};
+use crate::{Error, Result, StorageCause};
 
-/// On a disk, ranges nearer than this are read in one call.
+/// Ranges nearer than this are read as one.
 const GAP: u64 = 2048;
 
 /// A wide table asks for thousands of ranges at once.
 static REQUESTS: Semaphore = Semaphore::const_new(64);
 
-/// A count of the bytes asked of storage. Clones share it.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct BytesRead(Arc<AtomicU64>);
-
-impl BytesRead {
-    pub fn get(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn add(&self, bytes: u64) {
-        self.0.fetch_add(bytes, Ordering::Relaxed);
-    }
+/// Clones share it. Its errors name the file.
+#[derive(Debug, Clone)]
+pub(super) struct FileIo {
+    pub file: Arc<OpenFile>,
+    /// Without these, nothing is checked.
+    pub blocks: Option<BlockChecksums>,
 }
 
 #[derive(Debug)]
-pub(super) struct FileIo {
-    store: Store,
-    path: Path,
-    size: u64,
-    on_disk: Option<File>,
-    bytes_read: BytesRead,
+pub(super) struct OpenFile {
+    pub store: Store,
+    pub path: Path,
+    pub size: u64,
+    pub handle: Arc<Handle>,
+    pub reads: Reads,
+    /// The first failure. One that passes through Lance loses its kind.
+    pub failure: OnceLock<Error>,
+}
+
+impl OpenFile {
+    pub async fn new(store: &Store, file: &DataFile, reads: &Reads) -> Result<Arc<Self>> {
+        let path = store.data_file(&file.path);
+        let handle = Handle::of(store.id, &path);
+        let recorded = file.file_size_bytes.get().map(u64::from);
+        let size = match (store.on_disk(&path), recorded) {
+            (Some(on_disk), _) => {
+                let open = || {
+                    let file = File::open(on_disk)?;
+                    file.metadata().map(|metadata| (file, metadata.len()))
+                };
+                let open = || runtime::run_blocking(|| open().map_err(Error::from_disk));
+                let opened = handle.file.get_or_try_init(open).await;
+                opened.map_err(|error| unreadable(store, &path, error))?.1
+            }
+            (None, Some(recorded)) => recorded,
+            (None, None) => (store.size(&path).await?).ok_or_else(|| store.missing(&path))?,
+        };
+        if let Some(recorded) = recorded.filter(|recorded| *recorded != size) {
+            handle.retire();
+            return Err(store.damaged(&path, format_args!("it has {size} bytes, not {recorded}")));
+        }
+        reads.keep_open(&handle);
+        Ok(Arc::new(Self {
+            store: store.clone(),
+            path,
+            size,
+            handle,
+            reads: reads.clone(),
+            failure: OnceLock::new(),
+        }))
+    }
+
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        self.handle.retire();
+        self.store.damaged(&self.path, cause)
+    }
+
+    fn cut_off(&self) -> Error {
+        self.damaged(format_args!("it should have {} bytes", self.size))
+    }
+
+    /// Reads on this thread while the system has the bytes in memory, which is faster than asking
+    /// another. Returns the spans so far.
+    fn read_cached(&self, spans: &[Range<u64>]) -> Vec<Bytes> {
+        let Some((file, _)) = self.handle.file.get() else {
+            return Vec::new();
+        };
+        let read = |span: &Range<u64>| {
+            let mut buffer = vec![0; (span.end - span.start) as usize];
+            read_if_cached(file, &mut buffer, span.start).then(|| buffer.into())
+        };
+        spans.iter().map_while(read).collect()
+    }
+
+    async fn read_waiting(self: Arc<Self>, spans: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        let _permit = REQUESTS.acquire().await;
+        match self.handle.file.initialized() {
+            true => runtime::run_blocking(move || self.read_disk(&spans)).await,
+            false => self.read_remote(&spans).await,
+        }
+    }
+
+    fn read_disk(&self, spans: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let read = |(file, _): &(File, u64), span: &Range<u64>| {
+            let mut buffer = vec![0; (span.end - span.start) as usize];
+            match read_at(file, &mut buffer, span.start) {
+                Ok(()) => Ok(buffer.into()),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.cut_off()),
+                Err(error) => Err(unreadable(&self.store, &self.path, Error::from_disk(error))),
+            }
+        };
+        let file = self.handle.file.get().into_iter().cycle();
+        file.zip(spans)
+            .map(|(file, span)| read(file, span))
+            .collect()
+    }
+
+    async fn read_remote(&self, spans: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let (store, path) = (&self.store, &self.path);
+        let is_whole =
+            |(got, span): (&Bytes, &Range<u64>)| got.len() as u64 == span.end - span.start;
+        match store
+            .objects
+            .inner
+            .get_ranges(path, spans)
+            .await
+            .map_err(Error::from)
+        {
+            Ok(pieces) if pieces.iter().zip(spans).all(is_whole) => Ok(pieces),
+            Ok(_) => Err(self.cut_off()),
+            // A range past the end is refused in a way of each store's own.
+            Err(error)
+                if error.storage_cause().is_none()
+                    && matches!(store.size(path).await, Ok(Some(size)) if size != self.size) =>
+            {
+                Err(self.cut_off())
+            }
+            Err(error) => Err(unreadable(store, path, error)),
+        }
+    }
+}
+
+fn unreadable(store: &Store, path: &Path, error: Error) -> Error {
+    match error.storage_cause() {
+        Some(StorageCause::NotFound) => store.missing(path),
+        _ => store.error(format_args!("read {}", store.relative(path)), error),
+    }
 }
 
 impl FileIo {
-    pub fn open(
-        store: &Store,
-        path: &Path,
-        size: u64,
-        bytes_read: &BytesRead,
-    ) -> std::io::Result<Self> {
-        let on_disk = store.on_disk(path).map(File::open).transpose()?;
-        // The size comes from a cached footer, which would hide that the file was cut off since.
-        if let Some(file) = &on_disk
-            && file.metadata()?.len() != size
-        {
-            return Err(std::io::Error::other(format!(
-                "it should have {size} bytes"
-            )));
+    /// The bytes of each range. The reading starts at once, and never makes this thread wait.
+    pub fn read(&self, ranges: Vec<Range<u64>>) -> BoxFuture<'static, Result<Vec<Bytes>>> {
+        let end = (self.blocks.as_ref()).map_or(self.file.size, |blocks| blocks.covered);
+        if (ranges.iter()).any(|range| range.start > range.end || range.end > end) {
+            let error = Error::Format("it refers to bytes past its end".into());
+            return ready(Err(error)).boxed();
         }
-        Ok(Self {
-            store: store.clone(),
-            path: path.clone(),
-            size,
-            on_disk,
-            bytes_read: bytes_read.clone(),
-        })
+        let spans = self.spans(&ranges);
+        self.file.reads.add_bytes(super::count(&spans));
+        let mut pieces = self.file.read_cached(&spans);
+        if pieces.len() == spans.len() {
+            return ready(self.noted(self.cut(&ranges, &spans, &pieces))).boxed();
+        }
+        let io = self.clone();
+        let task = Task::spawn(async move {
+            let rest = io.file.clone().read_waiting(spans[pieces.len()..].to_vec());
+            pieces.extend(io.noted(rest.await)?);
+            io.noted(io.cut(&ranges, &spans, &pieces))
+        });
+        ready(task).and_then(Task::join).boxed()
     }
 
-    /// Reads at once, on the calling thread: handing a small read to another costs more than it.
-    fn read_disk(&self, file: &File, ranges: &[Range<u64>]) -> std::io::Result<Vec<Bytes>> {
-        let mut pieces = Vec::with_capacity(ranges.len());
-        for run in ranges.chunk_by(|a, b| a.end <= b.start && b.start <= a.end + GAP) {
-            let (start, end) = (run[0].start, run[run.len() - 1].end);
-            let mut buffer = vec![0; (end - start) as usize];
-            read_at(file, &mut buffer, start)?;
-            self.bytes_read.add(end - start);
-            let buffer = Bytes::from(buffer);
-            let within =
-                |range: &Range<u64>| (range.start - start) as usize..(range.end - start) as usize;
-            pieces.extend(run.iter().map(|range| buffer.slice(within(range))));
-        }
-        Ok(pieces)
+    pub async fn read_one(&self, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read(vec![range]).await?.pop().unwrap_or_default())
     }
 
-    fn read_remote(&self, ranges: Vec<Range<u64>>) -> Result<Task<Vec<Bytes>>> {
-        self.bytes_read.add(super::count(&ranges));
-        let (objects, path) = (self.store.objects.inner.clone(), self.path.clone());
-        Task::spawn(async move {
-            let _permit = REQUESTS.acquire().await;
-            // Stores refuse an empty range.
-            let wanted: Vec<_> = ranges.iter().filter(|r| !r.is_empty()).cloned().collect();
-            let mut got = objects.get_ranges(&path, &wanted).await?.into_iter();
-            let mut piece = |range: &Range<u64>| match range.is_empty() {
-                true => Bytes::new(),
-                false => got.next().unwrap_or_default(),
+    /// What to read for `ranges`: whole blocks, and none that is empty, as stores refuse those.
+    fn spans(&self, ranges: &[Range<u64>]) -> Vec<Range<u64>> {
+        let mut spans: Vec<Range<u64>> = Vec::new();
+        for range in ranges.iter().filter(|range| !range.is_empty()) {
+            let span = match &self.blocks {
+                Some(blocks) => blocks.widen(range.clone()),
+                None => range.clone(),
             };
-            Ok(ranges.iter().map(&mut piece).collect())
-        })
+            match spans.last_mut() {
+                Some(last) if (last.start..=last.end + GAP).contains(&span.start) => {
+                    last.end = last.end.max(span.end);
+                }
+                _ => spans.push(span),
+            }
+        }
+        spans
+    }
+
+    /// Checks the `pieces` that were read for `spans`, and cuts `ranges` out of them.
+    fn cut(
+        &self,
+        ranges: &[Range<u64>],
+        spans: &[Range<u64>],
+        pieces: &[Bytes],
+    ) -> Result<Vec<Bytes>> {
+        if let Some(blocks) = &self.blocks
+            && let Some(start) = (spans.iter().zip(pieces))
+                .find_map(|(span, piece)| blocks.first_wrong(span.start, piece))
+        {
+            let cause = format_args!("the checksum of the block at byte {start} is wrong");
+            return Err(self.file.damaged(cause));
+        }
+        let mut at = 0;
+        let cut = |range: &Range<u64>| {
+            if range.is_empty() {
+                return Bytes::new();
+            }
+            while range.start < spans[at].start || range.end > spans[at].end {
+                at += 1;
+            }
+            let start = spans[at].start;
+            pieces[at].slice((range.start - start) as usize..(range.end - start) as usize)
+        };
+        Ok(ranges.iter().map(cut).collect())
+    }
+
+    fn noted<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|error| _ = self.file.failure.set(error.clone()))
     }
 }
 
@@ -109,34 +239,6 @@ impl EncodingsIo for FileIo {
         _priority: u64,
     ) -> BoxFuture<'static, lance::Result<Vec<Bytes>>> {
         let wrap = |error: Error| lance::Error::external(Box::new(error));
-        if (ranges.iter()).any(|range| range.start > range.end || range.end > self.size) {
-            let error = Error::Damaged("it refers to bytes past its end".into());
-            return ready(Err(wrap(error))).boxed();
-        }
-        match &self.on_disk {
-            Some(file) => ready(self.read_disk(file, &ranges).map_err(Into::into)).boxed(),
-            None => {
-                let task = self.read_remote(ranges);
-                async move { task.map_err(wrap)?.join().await.map_err(wrap) }.boxed()
-            }
-        }
+        self.read(ranges).map_err(wrap).boxed()
     }
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> std::io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-#[cfg(windows)]
-fn read_at(file: &File, mut buffer: &mut [u8], mut offset: u64) -> std::io::Result<()> {
-    while !buffer.is_empty() {
-        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, offset)?;
-        if read == 0 {
-            return Err(std::io::ErrorKind::UnexpectedEof.into());
-        }
-        buffer = &mut buffer[read..];
-        offset += read as u64;
-    }
-    Ok(())
 }

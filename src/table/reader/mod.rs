@@ -6,7 +6,11 @@
 mod bounds;
 mod direct;
 mod file;
+mod footer;
+mod handle;
 mod io;
+mod read_back;
+mod reads;
 mod split;
 
 use std::ops::Range;
@@ -17,18 +21,18 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use futures::future::try_join_all;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lance_table::format::Fragment;
+use lance_table::format::{DataFile, Fragment};
 
 pub(crate) use direct::{Items, ListLeaf};
 use file::FilePart;
-pub(crate) use file::damaged;
-pub(crate) use io::BytesRead;
+pub(crate) use footer::Access;
+pub(crate) use read_back::read_back;
+pub(crate) use reads::Reads;
 pub(crate) use split::cut;
 
 use super::Table;
 use super::fit::fit;
-use super::layout::Layout;
-use super::store::Store;
+use super::layout::{Layout, leaf_ids};
 use crate::Result;
 
 /// The size of a batch where nobody asks for another.
@@ -47,15 +51,32 @@ struct Parts {
 }
 
 impl Table {
+    pub(super) fn access<'a>(&'a self, reads: &'a Reads) -> Access<'a> {
+        Access {
+            store: self.store(),
+            reads,
+            is_thorough: self.is_thorough,
+        }
+    }
+
+    /// The file of a fragment that holds the leaf under `child` of `column`, and its place there.
+    fn leaf_of(&self, fragment: usize, column: &str, child: &str) -> Option<(&DataFile, u32)> {
+        let id = leaf_ids(self.layout().stored_field(column)?.child(child)?)[0];
+        self.fragment(fragment).files.iter().find_map(|file| {
+            let at = file.fields.iter().position(|&held| held == id)?;
+            Some((file, u32::try_from(*file.column_indices.get(at)?).ok()?))
+        })
+    }
+
     /// A reader of `schema`, which is this table's schema or a narrowing of it.
     pub(crate) async fn reader(
         &self,
         fragment: usize,
         schema: SchemaRef,
-        bytes_read: &BytesRead,
+        reads: &Reads,
     ) -> Result<FragmentReader> {
         let fragment = self.fragment(fragment);
-        FragmentReader::open(self.store(), self.layout(), fragment, schema, bytes_read).await
+        FragmentReader::open(self.access(reads), self.layout(), fragment, schema).await
     }
 
     /// The rows of a fragment that are not deleted, in batches of the usual size.
@@ -65,21 +86,20 @@ impl Table {
         schema: SchemaRef,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let live = ranges(&self.live_rows(fragment).await?);
-        let reader = self.reader(fragment, schema, &BytesRead::default()).await?;
+        let reader = self.reader(fragment, schema, &Reads::default()).await?;
         Ok(reader.stream(live, BATCH_ROWS, BATCH_BYTES))
     }
 }
 
 impl FragmentReader {
     pub(super) async fn open(
-        store: &Store,
+        access: Access<'_>,
         layout: &Layout,
         fragment: &Fragment,
         schema: SchemaRef,
-        bytes_read: &BytesRead,
     ) -> Result<Self> {
-        let files = FilePart::open_all(store, layout, fragment, &schema, bytes_read).await?;
-        let sizes = split::Sizes::new(store, layout, fragment, &schema, &files, bytes_read).await?;
+        let files = FilePart::open_all(access, layout, fragment, &schema).await?;
+        let sizes = split::Sizes::new(access, layout, fragment, &schema, &files).await?;
         Ok(Self(Arc::new(Parts {
             schema,
             files,
@@ -137,4 +157,23 @@ pub(crate) fn first_rows(rows: u64) -> Vec<Range<u64>> {
 /// The number of rows in `ranges`.
 pub(crate) fn count(ranges: &[Range<u64>]) -> u64 {
     ranges.iter().map(|range| range.end - range.start).sum()
+}
+
+/// `ranges`, cut at the ascending `starts`, and grouped by the position of the start before them.
+/// The first of `starts` is 0, and the last lies past all rows.
+fn within(starts: &[u64], ranges: &[Range<u64>]) -> Vec<(usize, Vec<Range<u64>>)> {
+    let mut groups: Vec<(usize, Vec<Range<u64>>)> = Vec::new();
+    for range in ranges {
+        let mut start = range.start;
+        while start < range.end {
+            let group = starts.partition_point(|first| *first <= start) - 1;
+            let end = range.end.min(starts[group + 1]);
+            match groups.last_mut() {
+                Some((last, ranges)) if *last == group => ranges.push(start..end),
+                _ => groups.push((group, std::iter::once(start..end).collect())),
+            }
+            start = end;
+        }
+    }
+    groups
 }

@@ -8,12 +8,11 @@ use arrow::datatypes::{SchemaRef, UInt32Type};
 use lance_table::format::Fragment;
 
 use super::file::FilePart;
-use super::{BytesRead, FragmentReader, count, read_files};
+use super::{Access, FragmentReader, count, read_files};
 use crate::Result;
 use crate::nd::{self, DIM_SIZES, VALUES};
 use crate::table::Leaves;
 use crate::table::layout::{Layout, leaf_ids};
-use crate::table::store::Store;
 
 /// What a text value is taken to cost, and what every leaf costs in each row.
 const GUESS: u64 = 8;
@@ -32,12 +31,11 @@ pub(super) struct Sizes {
 
 impl Sizes {
     pub async fn new(
-        store: &Store,
+        access: Access<'_>,
         layout: &Layout,
         fragment: &Fragment,
         wanted: &SchemaRef,
         parts: &[FilePart],
-        bytes_read: &BytesRead,
     ) -> Result<Self> {
         let rows = fragment.physical_rows.unwrap_or(1).max(1) as u64;
         let mut on_disk: HashMap<_, _> = parts.iter().flat_map(FilePart::leaf_bytes).collect();
@@ -64,7 +62,7 @@ impl Sizes {
         let schema = SchemaRef::new(arrow::datatypes::Schema::new(leaves.narrow(&variables)));
         Ok(Self {
             fixed: on_disk.values().map(|bytes| GUESS + bytes / rows).sum(),
-            files: FilePart::open_all(store, layout, fragment, &schema, bytes_read).await?,
+            files: FilePart::open_all(access, layout, fragment, &schema).await?,
             schema,
             widths,
         })

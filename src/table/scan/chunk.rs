@@ -10,14 +10,14 @@ use datafusion::physical_plan::metrics::Count;
 
 use crate::Result;
 use crate::table::reader::count;
-use crate::table::{BytesRead, Table};
+use crate::table::{Reads, Table};
 
 /// What a scan did.
 #[derive(Clone, Default)]
 pub(crate) struct ScanCounters {
     /// Datasets that the stats ruled out.
     pub pruned: Count,
-    pub bytes: BytesRead,
+    pub reads: Reads,
 }
 
 /// Upper bounds for a chunk. One row may exceed `bytes`.
@@ -119,7 +119,7 @@ impl Chunk {
             return Ok(offsets.map(piece).collect());
         }
         let reader = table
-            .reader(self.fragment, schema.clone(), &counters.bytes)
+            .reader(self.fragment, schema.clone(), &counters.reads)
             .await?;
         let mut offset = 0;
         let pieces = reader.split(&self.ranges, size.rows, size.bytes).await?;
@@ -143,7 +143,7 @@ impl Chunk {
         counters: &ScanCounters,
     ) -> Result<RecordBatch> {
         let reader = table
-            .reader(self.fragment, schema.clone(), &counters.bytes)
+            .reader(self.fragment, schema.clone(), &counters.reads)
             .await?;
         reader.read(&self.ranges).await
     }

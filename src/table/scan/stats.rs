@@ -10,16 +10,18 @@ use futures::future::try_join_all;
 
 use super::{Chunk, Compiler, Condition, ScanCounters};
 use crate::nd::any::BoundsVerdict;
-use crate::table::Table;
 use crate::table::fit::batch_of;
 use crate::table::names::stats_column;
 use crate::table::predicate::StatsFilter;
+use crate::table::{Table, stats};
 use crate::{Error, Result};
 
 /// A stats filter, ready to run.
 #[derive(Debug)]
 pub(super) struct StatsStage {
     filter: StatsFilter,
+    /// The variables that it names, and their stats columns.
+    variables: Vec<String>,
     bounds: SchemaRef,
     exact: HashMap<Expr, Condition>,
 }
@@ -28,14 +30,13 @@ impl StatsStage {
     /// `None` if the filter keeps every dataset.
     pub(super) fn new(filter: &StatsFilter, compiler: &Compiler) -> Result<Option<Self>> {
         let (mut fields, mut exact) = (Vec::<FieldRef>::new(), HashMap::new());
+        let mut variables = Vec::new();
         for leaf in filter.leaves() {
             match leaf {
-                StatsFilter::Bounds { variable, .. } => {
-                    let index = compiler.schema.index_of(&stats_column(variable))?;
-                    let field = &compiler.schema.fields()[index];
-                    if !fields.contains(field) {
-                        fields.push(field.clone());
-                    }
+                StatsFilter::Bounds { variable, .. } if !variables.contains(variable) => {
+                    let field = stats::field(compiler.schema.field_with_name(variable)?);
+                    fields.extend(field.map(FieldRef::new));
+                    variables.push(variable.clone());
                 }
                 StatsFilter::Exact(expr) => {
                     exact.insert(expr.clone(), compiler.compile(expr.clone())?);
@@ -45,6 +46,7 @@ impl StatsStage {
         }
         Ok((*filter != StatsFilter::Unknown).then(|| Self {
             filter: filter.clone(),
+            variables,
             bounds: Schema::new(fields).into(),
             exact,
         }))
@@ -61,8 +63,10 @@ impl StatsStage {
             let batch = chunk.read(table, &condition.schema, counters).await?;
             exact.insert(expr, condition.evaluate(&batch)?);
         }
-        let columns = self.bounds.fields().iter().map(|field| async {
-            chunk.pick(&table.bounds(chunk.fragment, field, &counters.bytes).await?)
+        let columns = self.variables.iter().zip(self.bounds.fields());
+        let columns = columns.map(|(variable, field)| async {
+            let bounds = table.bounds(chunk.fragment, variable, field, &counters.reads);
+            chunk.pick(&bounds.await?)
         });
         let bounds = batch_of(
             self.bounds.clone(),

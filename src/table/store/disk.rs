@@ -6,18 +6,18 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use crate::Error;
-
-pub(super) fn error(error: io::Error) -> Error {
-    Error::Storage(error.to_string())
+/// Makes the names in a folder last.
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
+    #[cfg(test)]
+    crate::table::fault_tests::before_sync(folder)?;
+    match cfg!(unix) {
+        true => File::open(folder)?.sync_all(),
+        false => Ok(()),
+    }
 }
 
-/// Syncs the folder that holds `path`, so that its name lasts.
 fn sync_name(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
-        _ => Ok(()),
-    }
+    path.parent().map_or(Ok(()), sync_folder)
 }
 
 fn make_parents(path: &Path) -> io::Result<()> {
@@ -41,7 +41,8 @@ pub(super) fn write(path: &Path, content: &[Bytes]) -> io::Result<()> {
     sync_name(path)
 }
 
-/// The content is on disk before the name appears, and a link never replaces a file.
+/// The content is on disk before the name appears, and a link never replaces a file. After an
+/// error the name may exist, but is not known to last.
 pub(super) fn publish(path: &Path, content: Bytes) -> io::Result<bool> {
     let draft = path.with_file_name(format!(".tmp{}", uuid::Uuid::new_v4().simple()));
     let linked = write_content(&draft, &[content]).and_then(|()| fs::hard_link(&draft, path));

@@ -39,6 +39,12 @@ impl Litter {
         self.0.protected.store(protected, Ordering::SeqCst);
     }
 
+    /// Those of its files that are among `paths`.
+    pub fn among(&self, paths: &HashSet<Path>) -> Vec<Path> {
+        let own = |own: &mut Vec<Path>| own.iter().filter(|p| paths.contains(p)).cloned().collect();
+        self.0.with_paths(own)
+    }
+
     /// Gives up the files that now have another owner.
     pub fn release(&self, owned: &HashSet<Path>) {
         self.0

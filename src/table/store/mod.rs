@@ -1,6 +1,7 @@
 //! The folder of a table, on a disk or in an object store.
 
 mod disk;
+mod in_memory;
 mod litter;
 
 use std::collections::BTreeMap;
@@ -11,16 +12,18 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
 use lance_io::object_store::{ObjectStore, ObjectStoreParams, StorageOptionsAccessor};
 use moka::sync::Cache;
 use object_store::path::Path;
-use object_store::{ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStoreExt, PutMode};
 use tokio::io::AsyncWriteExt;
 
+pub(crate) use in_memory::MemoryWriter;
 pub(crate) use litter::Litter;
 
 use super::{Location, runtime};
-use crate::{Error, Result};
+use crate::{Error, Result, StorageCause};
 
 /// Stores that can refuse to replace an object, which every commit relies on.
 const SCHEMES: [&str; 5] = ["file", "s3", "gs", "az", "abfss"];
@@ -59,6 +62,10 @@ impl Store {
         if let Some(store) = OPEN.get(&key) {
             return Ok(store);
         }
+        #[cfg(test)]
+        if let Some(store) = super::fault_tests::mounted(&location) {
+            return Ok(store);
+        }
         if let Some((scheme, _)) = location.uri().split_once("://")
             && !SCHEMES.contains(&scheme)
         {
@@ -90,6 +97,29 @@ impl Store {
         error.about(format_args!("table '{}': cannot {doing}", self.location))
     }
 
+    /// The error for a file whose bytes are not what was written.
+    pub fn damaged(&self, path: &Path, cause: impl fmt::Display) -> Error {
+        Error::Damaged(format!(
+            "table '{}': the file {} is damaged ({}). Restore the file from a backup, or restore \
+             a version that does not use it",
+            self.location,
+            self.relative(path),
+            self.location.redact(&cause.to_string())
+        ))
+    }
+
+    /// The error for a file that a version uses, and that does not exist.
+    pub fn missing(&self, path: &Path) -> Error {
+        let message = format!(
+            "table '{}': the file {} is missing. If a clean-up removed this version, open the \
+             table again. Otherwise restore the file from a backup, or restore a version that \
+             does not use it",
+            self.location,
+            self.relative(path),
+        );
+        Error::Damaged(message).caused_by(StorageCause::NotFound)
+    }
+
     /// The path of a file within the table's folder, for messages.
     pub fn relative<'a>(&self, path: &'a Path) -> &'a str {
         let path = path.as_ref();
@@ -101,19 +131,89 @@ impl Store {
         self.base.clone().join("data").join(name)
     }
 
+    /// The opposite of [`Self::relative`].
+    pub fn inside(&self, relative: &str) -> Path {
+        let relative = Path::parse(relative).unwrap_or_else(|_| relative.into());
+        self.base.parts().chain(relative.parts()).collect()
+    }
+
+    pub fn versions_folder(&self) -> Path {
+        self.inside("_versions")
+    }
+
     /// Where the object is on the local disk, if it is.
     pub fn on_disk(&self, path: &Path) -> Option<PathBuf> {
         let local = self.objects.has_direct_local_paths();
         local.then(|| lance_io::local::to_local_path(path).into())
     }
 
+    /// The reply to a request about `path`, or `None` if that does not exist.
+    fn if_found<T>(
+        &self,
+        verb: &str,
+        path: &Path,
+        reply: object_store::Result<T>,
+    ) -> Result<Option<T>> {
+        match reply {
+            Ok(found) => Ok(Some(found)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.error(format_args!("{verb} {}", self.relative(path)), error)),
+        }
+    }
+
     /// The size of the object, if it exists.
     pub async fn size(&self, path: &Path) -> Result<Option<u64>> {
-        match self.objects.inner.head(path).await {
-            Ok(meta) => Ok(Some(meta.size)),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(self.error(format_args!("find {}", self.relative(path)), error)),
+        let reply = self.objects.inner.head(path).await;
+        Ok(self.if_found("find", path, reply)?.map(|meta| meta.size))
+    }
+
+    /// Fails unless all of `paths` exist.
+    pub async fn check_present(&self, paths: impl IntoIterator<Item = Path>) -> Result<()> {
+        let check = |path| async move {
+            let size = self.size(&path).await?;
+            size.map(drop).ok_or_else(|| self.missing(&path))
+        };
+        let paths = stream::iter(Vec::from_iter(paths)).map(Ok);
+        paths.try_for_each_concurrent(16, check).await
+    }
+
+    /// All of a small object, if it exists.
+    pub async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
+        let reply = async { self.objects.inner.get(path).await?.bytes().await };
+        self.if_found("read", path, reply.await)
+    }
+
+    /// All objects in and below `folder`.
+    pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        let reply = self.objects.inner.list(Some(folder)).try_collect().await;
+        reply.map_err(|error| self.error(format_args!("list {}", self.relative(folder)), error))
+    }
+
+    /// Removes an object. Returns false if the store says that it did not exist.
+    pub async fn remove(&self, path: &Path) -> Result<bool> {
+        let reply = self.objects.inner.delete(path).await;
+        Ok(self.if_found("remove", path, reply)?.is_some())
+    }
+
+    /// Where a store does not list in order, Lance notes the latest version in a file, and takes
+    /// the first free number after it for the next. That loses commits once the note is stale.
+    /// Writing it anew could itself come late; without it, Lance lists.
+    pub async fn remove_version_hint(&self) -> Result<()> {
+        if !self.objects.list_is_lexically_ordered {
+            let hint = self.versions_folder().join("latest_version_hint.json");
+            self.remove(&hint).await?;
         }
+        Ok(())
+    }
+
+    /// On a disk, makes the changes to a folder's names last.
+    pub async fn sync(&self, folder: &Path) -> Result<()> {
+        let Some(on_disk) = self.on_disk(folder) else {
+            return Ok(());
+        };
+        let sync = move || disk::sync_folder(&on_disk).map_err(Error::from_disk);
+        let synced = runtime::run_blocking(sync).await;
+        synced.map_err(|error| self.error(format_args!("sync {}", self.relative(folder)), error))
     }
 
     /// Writes a file that no version refers to yet, durably. `litter` takes charge of it.
@@ -126,7 +226,7 @@ impl Store {
                 runtime::run_blocking(move || {
                     let written = disk::write(&file, &content);
                     drop(litter);
-                    written.map_err(disk::error)
+                    written.map_err(Error::from_disk)
                 })
                 .await
             }
@@ -148,8 +248,10 @@ impl Store {
     pub async fn put_new(&self, path: &Path, content: Bytes) -> Result<bool> {
         let made = match self.on_disk(path) {
             Some(file) => {
-                runtime::run_blocking(move || disk::publish(&file, content).map_err(disk::error))
-                    .await
+                runtime::run_blocking(move || {
+                    disk::publish(&file, content).map_err(Error::from_disk)
+                })
+                .await
             }
             None => {
                 let objects = &self.objects.inner;
@@ -167,8 +269,8 @@ impl Store {
     }
 }
 
-/// Every way into Lance needs these, or its client looks for credentials on its own.
-pub(crate) fn params(location: &Location) -> ObjectStoreParams {
+/// Without these, Lance's client looks for credentials on its own.
+fn params(location: &Location) -> ObjectStoreParams {
     let options = location.storage_options().clone();
     ObjectStoreParams {
         storage_options_accessor: (!options.is_empty())

@@ -1,15 +1,16 @@
 //! Collects rows, and writes them in the background as fragments of the target size.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
 
 use super::admit::used_parts;
 use super::join::join;
-use super::{Columns, FileFormat, StagedFile, WriteOptions, union, write_file};
+use super::{Columns, FileFormat, Padding, StagedFile, WriteOptions, union, write_file};
+use crate::table::row_bytes::row_bytes;
 use crate::table::runtime::Task;
 use crate::table::store::{Litter, Store};
 use crate::{Error, Result};
@@ -17,8 +18,6 @@ use crate::{Error, Result};
 /// Past this many, small batches are joined: each costs far more memory than its values.
 const LOOSE_BATCHES: usize = 64;
 const SMALL_BATCH_BYTES: u64 = 256 << 10;
-/// What a row costs in memory for each column of its fragment, also if it lacks that variable.
-const CELL_BYTES: u64 = 32;
 
 /// The size of a fragment on disk.
 pub(crate) fn fragment_target(given: Option<u64>) -> Result<u64> {
@@ -45,52 +44,6 @@ fn parallelism(store: &Store, options: &WriteOptions) -> usize {
     }
 }
 
-/// About what each row takes in memory.
-pub(super) fn row_bytes(batch: &RecordBatch) -> Vec<u64> {
-    let mut bytes = vec![0; batch.num_rows()];
-    for column in batch.columns() {
-        add_row_bytes(column, &mut bytes);
-    }
-    bytes
-}
-
-fn add_row_bytes(array: &dyn Array, bytes: &mut [u64]) {
-    if let Some(parent) = array.as_struct_opt() {
-        return parent
-            .columns()
-            .iter()
-            .for_each(|child| add_row_bytes(child, bytes));
-    }
-    for (row, total) in bytes.iter_mut().enumerate() {
-        *total += range_bytes(array, row, row + 1);
-    }
-}
-
-fn range_bytes(array: &dyn Array, start: usize, end: usize) -> u64 {
-    let count = (end - start) as u64;
-    let span = |offsets: &[i32]| (offsets[start] as usize, offsets[end] as usize);
-    let bytes = |(from, to): (usize, usize)| 4 * count + (to - from) as u64;
-    match array.data_type() {
-        DataType::List(_) => {
-            let list = array.as_list::<i32>();
-            let (from, to) = span(list.value_offsets());
-            4 * count + range_bytes(list.values(), from, to)
-        }
-        DataType::Utf8 => bytes(span(array.as_string::<i32>().value_offsets())),
-        DataType::Binary => bytes(span(array.as_binary::<i32>().value_offsets())),
-        DataType::LargeUtf8 => {
-            let offsets = array.as_string::<i64>().value_offsets();
-            bytes((offsets[start] as usize, offsets[end] as usize))
-        }
-        DataType::LargeBinary => {
-            let offsets = array.as_binary::<i64>().value_offsets();
-            bytes((offsets[start] as usize, offsets[end] as usize))
-        }
-        DataType::FixedSizeBinary(width) => count * *width as u64,
-        other => count * other.primitive_width().unwrap_or(1) as u64,
-    }
-}
-
 pub(super) struct Buffer {
     store: Store,
     litter: Litter,
@@ -105,7 +58,7 @@ pub(super) struct Buffer {
     cut_rows: u64,
     rows: u64,
     pending_bytes: u64,
-    pending_columns: HashSet<String>,
+    padding: Padding,
     /// How many of the last pending batches are small.
     loose: usize,
     /// The sizes on disk and in memory of the finished files.
@@ -139,7 +92,7 @@ impl Buffer {
             cut_rows: 0,
             rows: 0,
             pending_bytes: 0,
-            pending_columns: HashSet::new(),
+            padding: Padding::default(),
             loose: 0,
             measured: (0, 0),
             boundary: None,
@@ -159,7 +112,7 @@ impl Buffer {
     pub async fn push(&mut self, batch: RecordBatch, columns: &Columns) -> Result<()> {
         let weights = row_bytes(&batch);
         let mut start = 0;
-        self.note_columns(&batch);
+        self.padding.start_schema(batch.schema_ref());
         for (row, &bytes) in weights.iter().enumerate() {
             // A row that would overshoot by more than it fills starts the next fragment.
             while self.rows > self.cut_rows && self.is_full(bytes) {
@@ -171,20 +124,18 @@ impl Buffer {
                 self.keep(&batch, start..row, &weights, columns)?;
                 start = row;
                 self.cut(columns).await?;
-                self.note_columns(&batch);
+                self.padding.start_schema(batch.schema_ref());
             }
             self.pending_bytes += bytes;
+            self.padding.add_rows(1);
             self.rows += 1;
         }
         self.keep(&batch, start..weights.len(), &weights, columns)
     }
 
-    fn note_columns(&mut self, batch: &RecordBatch) {
-        for field in batch.schema_ref().fields() {
-            if !self.pending_columns.contains(field.name()) {
-                self.pending_columns.insert(field.name().clone());
-            }
-        }
+    /// Whether a row of this size never shares a fragment with a later one.
+    pub fn fills_fragment(&self, row_bytes: u64) -> bool {
+        row_bytes > memory_limit(self.target)
     }
 
     fn is_full(&self, next_row: u64) -> bool {
@@ -192,9 +143,8 @@ impl Buffer {
             (_, 0) => 1.0,
             (disk, memory) => disk as f64 / memory as f64,
         };
-        let cells = (self.rows - self.cut_rows) * self.pending_columns.len().max(1) as u64;
         (self.pending_bytes + next_row / 2) as f64 * ratio >= self.target as f64
-            || self.pending_bytes + next_row + cells * CELL_BYTES > memory_limit(self.target)
+            || (self.padding).exceeds(self.pending_bytes + next_row, memory_limit(self.target))
     }
 
     fn keep(
@@ -213,7 +163,7 @@ impl Buffer {
         if self.loose == LOOSE_BATCHES {
             let loose = self.pending.split_off(self.pending.len() - LOOSE_BATCHES);
             let schema = schema_of(&loose, columns);
-            self.pending.push(join(loose, &schema)?);
+            self.pending.push(join(&loose, &schema)?);
             self.loose = 0;
         }
         Ok(())
@@ -238,8 +188,11 @@ impl Buffer {
 
     fn set_pending(&mut self, batches: Vec<RecordBatch>) {
         self.pending_bytes = batches.iter().flat_map(row_bytes).sum();
-        self.pending_columns.clear();
-        batches.iter().for_each(|batch| self.note_columns(batch));
+        self.padding = Padding::default();
+        for batch in &batches {
+            self.padding.start_schema(batch.schema_ref());
+            self.padding.add_rows(batch.num_rows() as u64);
+        }
         self.pending = batches;
         self.loose = 0;
     }
@@ -289,7 +242,8 @@ impl Buffer {
         Ok(())
     }
 
-    async fn flush(&mut self, columns: &Columns) -> Result<()> {
+    /// Writes all rows, and waits for that.
+    pub async fn flush(&mut self, columns: &Columns) -> Result<()> {
         while self.rows > self.cut_rows {
             self.cut(columns).await?;
         }

@@ -1,39 +1,23 @@
-//! Writes batches as one Lance data file, with its checksum in its name.
+//! Writes batches as one Lance data file.
 
 use std::collections::HashMap;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use async_trait::async_trait;
-use bytes::Bytes;
 use lance_core::datatypes::Schema as LanceSchema;
-use lance_file::version::ConcreteFileVersion;
-use lance_file::versions::create_writer;
-use lance_file::writer::FileWriterOptions;
-use lance_io::object_writer::WriteResult;
 
 use super::StagedFile;
-use super::buffer::row_bytes;
+use super::encode::{Encoded, encode};
 use super::join::join;
 use crate::Result;
 use crate::table::dims::{self, DimensionLists};
 use crate::table::fit::batch_of;
-use crate::table::layout::{self, Settings};
-use crate::table::reader::BATCH_BYTES;
+use crate::table::layout::{self, Settings, leaf_ids};
+use crate::table::reader::{BATCH_BYTES, read_back};
+use crate::table::row_bytes::row_bytes;
 use crate::table::store::{Litter, Store};
 use crate::table::{ColumnOptions, Table, encoding, names, runtime, stats};
-
-/// The first version in which a struct can gain fields.
-pub(crate) const FILE_VERSION: ConcreteFileVersion = ConcreteFileVersion::V2_2;
-
-/// The CRC-32 in the name of a data file that we wrote: `<32 hex digits>-crc<8 hex digits>.lance`.
-pub(crate) fn checksum_in_name(name: &str) -> Option<u32> {
-    let (_, checksum) = name.strip_suffix(".lance")?.split_once("-crc")?;
-    u32::from_str_radix(checksum, 16).ok()
-}
 
 /// How the data files of one table are written.
 #[derive(Debug, Clone)]
@@ -101,29 +85,26 @@ pub(crate) async fn write_file(
     batches: Vec<RecordBatch>,
     litter: &Litter,
 ) -> Result<StagedFile> {
-    let with_stats = format.settings.stats;
-    let prepared = runtime::run_blocking(move || Prepared::new(&schema, batches, with_stats));
-    let Prepared {
-        schema,
-        batches,
-        dims,
-    } = prepared.await?;
-    let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-    let file_schema = format.file_schema(&schema)?;
-    let (content, checksum) = runtime::run(encode(file_schema, batches))
-        .await
-        .map_err(|error| store.error("encode a data file", error))?;
-    let name = format!("{}-crc{checksum:08x}.lance", uuid::Uuid::new_v4().simple());
-    let bytes = content.iter().map(|piece| piece.len() as u64).sum();
-    store.put(&store.data_file(&name), content, litter).await?;
-    Ok(StagedFile {
-        name,
-        bytes,
-        rows,
-        schema,
-        stats: with_stats,
-        dims,
-    })
+    let prepared = Prepared::start(format, schema, batches).await?;
+    prepared.write(store, format, litter).await
+}
+
+/// The same for rows that a table holds already, and whose old file may then be removed. The new
+/// one is read back from storage, and compared with them.
+pub(crate) async fn rewrite_file(
+    store: &Store,
+    format: &FileFormat,
+    schema: SchemaRef,
+    batches: Vec<RecordBatch>,
+    litter: &Litter,
+) -> Result<StagedFile> {
+    let prepared = Prepared::start(format, schema, batches).await?;
+    let batches = prepared.batches.clone();
+    let file = prepared.write(store, format, litter).await?;
+    let stored = format.file_schema(&file.schema)?;
+    let ids = stored.fields.iter().flat_map(leaf_ids).collect();
+    read_back(store, &file.data_file(ids), &stored, &batches).await?;
+    Ok(file)
 }
 
 /// The batches of a file as Lance is to get them.
@@ -134,6 +115,42 @@ struct Prepared {
 }
 
 impl Prepared {
+    async fn start(
+        format: &FileFormat,
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+    ) -> Result<Self> {
+        let with_stats = format.settings.stats;
+        runtime::run_blocking(move || Self::new(&schema, batches, with_stats)).await
+    }
+
+    async fn write(
+        self,
+        store: &Store,
+        format: &FileFormat,
+        litter: &Litter,
+    ) -> Result<StagedFile> {
+        let rows = self
+            .batches
+            .iter()
+            .map(|batch| batch.num_rows() as u64)
+            .sum();
+        let file_schema = format.file_schema(&self.schema)?;
+        let Encoded { name, content } = runtime::run(encode(file_schema, self.batches))
+            .await
+            .map_err(|error| store.error("encode a data file", error))?;
+        let bytes = content.iter().map(|piece| piece.len() as u64).sum();
+        store.put(&store.data_file(&name), content, litter).await?;
+        Ok(StagedFile {
+            name,
+            bytes,
+            rows,
+            schema: self.schema,
+            stats: format.settings.stats,
+            dims: self.dims,
+        })
+    }
+
     fn new(content: &SchemaRef, batches: Vec<RecordBatch>, with_stats: bool) -> Result<Self> {
         let content = match content.fields().is_empty() {
             true => Arc::new(Schema::new(vec![Field::new(
@@ -185,22 +202,18 @@ impl Prepared {
 
 /// Batches of `schema` and of about the usual size, since Lance is slow on small ones and makes
 /// one page of a large one. But where a struct has null rows, Lance can write a file from
-/// several batches that it cannot read back, so then there is only one.
+/// several batches that it [cannot read back](crate::table::levels), so then there is only one.
 fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-    let structs = || {
-        schema
-            .fields()
-            .iter()
-            .filter(|field| field.data_type().is_nested())
-    };
+    let fields = schema.fields().iter();
+    let structs = fields.filter(|field| field.data_type().is_nested()).count();
     let is_whole = |batch: &RecordBatch| {
         let columns = batch.columns().iter();
         let whole =
             columns.filter(|column| column.data_type().is_nested() && column.null_count() == 0);
-        whole.count() == structs().count()
+        whole.count() == structs
     };
     if !batches.iter().all(is_whole) {
-        return Ok(vec![join(batches, schema)?]);
+        return Ok(vec![join(&batches, schema)?]);
     }
     let limit = BATCH_BYTES as u64;
     let mut groups: Vec<Vec<RecordBatch>> = vec![Vec::new()];
@@ -227,7 +240,7 @@ fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBa
         }
     }
     let groups = groups.into_iter().filter(|group| !group.is_empty());
-    groups.map(|group| join(group, schema)).collect()
+    groups.map(|group| join(&group, schema)).collect()
 }
 
 /// Lance refuses nulls in a child that is not nullable, even below a null struct. There, lists
@@ -254,95 +267,4 @@ fn without_null_children(column: &ArrayRef) -> Result<ArrayRef> {
         }
     }
     Ok(Arc::new(StructArray::try_new(fields, children, nulls)?))
-}
-
-/// Encodes in memory, because the name of the file depends on all its bytes.
-async fn encode(schema: LanceSchema, batches: Vec<RecordBatch>) -> Result<(Vec<Bytes>, u32)> {
-    let output = Output::default();
-    let options = FileWriterOptions {
-        // We hold the arrays until the file is done anyway.
-        keep_original_array: Some(true),
-        ..Default::default()
-    };
-    let stored: Vec<_> = schema
-        .fields
-        .iter()
-        .map(|field| field.name.clone())
-        .collect();
-    let mut writer = create_writer(FILE_VERSION, Box::new(output.clone()), schema, options)?;
-    for batch in batches {
-        let fields = batch.schema_ref().fields().iter().zip(&stored);
-        let fields = fields.map(|(field, name)| Field::clone(field).with_name(name));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        writer
-            .write_batch(&batch_of(
-                schema,
-                batch.columns().to_vec(),
-                batch.num_rows(),
-            )?)
-            .await?;
-    }
-    writer.finish().await?;
-    let Written {
-        pieces, checksum, ..
-    } = output.with(std::mem::take);
-    Ok((
-        pieces.into_iter().map(Bytes::from).collect(),
-        checksum.finalize(),
-    ))
-}
-
-#[derive(Default)]
-struct Written {
-    pieces: Vec<Vec<u8>>,
-    size: usize,
-    checksum: crc32fast::Hasher,
-}
-
-#[derive(Clone, Default)]
-struct Output(Arc<Mutex<Written>>);
-
-impl Output {
-    fn with<T>(&self, work: impl FnOnce(&mut Written) -> T) -> T {
-        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-impl tokio::io::AsyncWrite for Output {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<std::io::Result<usize>> {
-        const PIECE: usize = 1 << 20;
-        self.with(|written| {
-            written.size += bytes.len();
-            written.checksum.update(bytes);
-            match written.pieces.last_mut() {
-                Some(last) if last.len() + bytes.len() <= PIECE => last.extend_from_slice(bytes),
-                _ => written.pieces.push(bytes.to_vec()),
-            }
-        });
-        Poll::Ready(Ok(bytes.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-}
-
-#[async_trait]
-impl lance_io::traits::Writer for Output {
-    async fn tell(&mut self) -> lance::Result<usize> {
-        Ok(self.with(|written| written.size))
-    }
-
-    async fn shutdown(&mut self) -> lance::Result<WriteResult> {
-        let size = self.with(|written| written.size);
-        Ok(WriteResult { size, e_tag: None })
-    }
 }

@@ -1,51 +1,125 @@
 //! Joins batches that hold different leaves.
 
-use std::panic::resume_unwind;
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::thread::{available_parallelism, scope};
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::concat_batches;
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::array::{
+    Array, ArrayRef, AsArray, NullBufferBuilder, RecordBatch, StructArray, new_null_array,
+};
+use arrow::buffer::NullBuffer;
+use arrow::compute::concat;
+use arrow::datatypes::{DataType, Field, Fields, SchemaRef};
 
 use crate::Result;
-use crate::table::fit::{batch_of, fit};
-use crate::table::runtime;
+use crate::nd::cast_leaf;
+use crate::table::fit::batch_of;
 
-/// The least pieces of columns that are worth a thread.
-const PIECES_PER_THREAD: usize = 500;
+/// Some rows of a column or of a struct's child, and the number of the first of them.
+type Placed<'a> = (usize, &'a ArrayRef);
 
-/// One batch of `schema` with the rows of all. Many small datasets are tens of thousands of tiny
-/// arrays, so threads share the columns, and another frees the input.
-pub(super) fn join(batches: Vec<RecordBatch>, schema: &SchemaRef) -> Result<RecordBatch> {
-    let fields = schema.fields();
-    let threads = match fields.len() * batches.len() / PIECES_PER_THREAD {
-        0 | 1 => return concatenate(&batches, schema),
-        useful => available_parallelism().map_or(1, |cores| useful.min(cores.get())),
-    };
-    let some = |fields: &[FieldRef]| concatenate(&batches, &Arc::new(Schema::new(fields.to_vec())));
-    let parts = scope(|scope| {
-        let shares = fields.chunks(fields.len().div_ceil(threads));
-        let workers: Vec<_> = shares
-            .map(|share| scope.spawn(move || some(share)))
-            .collect();
-        let parts = workers.into_iter().map(|worker| worker.join());
-        parts
-            .map(|part| part.unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect::<Result<Vec<_>>>()
-    })?;
-    let columns = parts.iter().flat_map(RecordBatch::columns);
-    let columns: Vec<ArrayRef> = columns.cloned().collect();
-    runtime::handle()?.spawn_blocking(move || drop(batches));
-    batch_of(schema.clone(), columns, parts[0].num_rows())
+/// One batch of `schema` with the rows of all. A leaf is null where a batch lacks it, and a run of
+/// such batches costs no more than one.
+pub(super) fn join(batches: &[RecordBatch], schema: &SchemaRef) -> Result<RecordBatch> {
+    let mut rows = 0;
+    let parts = batches.iter().map(|batch| {
+        let start = rows;
+        rows += batch.num_rows();
+        (start, batch.schema_ref().fields(), batch.columns())
+    });
+    let parts: Vec<_> = parts.collect();
+    let columns = schema.fields().iter().zip(by_field(schema.fields(), parts));
+    let columns = columns.map(|(field, placed)| {
+        join_array(field, &placed, rows, None)
+            .map_err(|error| error.about(format_args!("column '{}'", field.name())))
+    });
+    batch_of(schema.clone(), columns.collect::<Result<_>>()?, rows)
 }
 
-fn concatenate(batches: &[RecordBatch], schema: &SchemaRef) -> Result<RecordBatch> {
-    let fitted = batches
-        .chunks(1)
-        .map(|one| fit(one, schema, one[0].num_rows()));
-    Ok(concat_batches(
-        schema,
-        &fitted.collect::<Result<Vec<_>>>()?,
+/// For each of `wanted`, the arrays of that name.
+fn by_field<'a>(
+    wanted: &Fields,
+    parts: impl IntoIterator<Item = (usize, &'a Fields, &'a [ArrayRef])>,
+) -> Vec<Vec<Placed<'a>>> {
+    let mut positions: Option<HashMap<&str, usize>> = None;
+    let mut placed = vec![Vec::new(); wanted.len()];
+    for (start, fields, arrays) in parts {
+        for (index, (field, array)) in fields.iter().zip(arrays).enumerate() {
+            let position = match wanted.get(index) {
+                Some(same) if same.name() == field.name() => Some(index),
+                _ => {
+                    let names = || wanted.iter().map(|field| field.name().as_str());
+                    let positions = positions.get_or_insert_with(|| names().zip(0..).collect());
+                    positions.get(field.name().as_str()).copied()
+                }
+            };
+            if let Some(position) = position {
+                placed[position].push((start, array));
+            }
+        }
+    }
+    placed
+}
+
+fn join_array(
+    field: &Field,
+    placed: &[Placed],
+    rows: usize,
+    parent_nulls: Option<&NullBuffer>,
+) -> Result<ArrayRef> {
+    let data_type = field.data_type();
+    let DataType::Struct(children) = data_type else {
+        return join_leaf(data_type, placed, rows);
+    };
+    // `attrs` is there wherever its variable is.
+    let nulls = match field.is_nullable() {
+        true => joined_nulls(placed, rows),
+        false => parent_nulls.cloned(),
+    };
+    let parts = placed.iter().filter_map(|(start, array)| {
+        let parent = array.as_struct_opt()?;
+        Some((*start, parent.fields(), parent.columns()))
+    });
+    let arrays = children.iter().zip(by_field(children, parts));
+    let arrays = arrays.map(|(child, placed)| join_array(child, &placed, rows, nulls.as_ref()));
+    let arrays = arrays.collect::<Result<_>>()?;
+    let joined = StructArray::try_new_with_length(children.clone(), arrays, nulls, rows)?;
+    Ok(Arc::new(joined))
+}
+
+fn joined_nulls(placed: &[Placed], rows: usize) -> Option<NullBuffer> {
+    let mut nulls = NullBufferBuilder::new(rows);
+    let fill_to = |nulls: &mut NullBufferBuilder, row: usize| {
+        if row > nulls.len() {
+            nulls.append_n_nulls(row - nulls.len());
+        }
+    };
+    for (start, array) in placed {
+        fill_to(&mut nulls, *start);
+        match array.nulls() {
+            Some(own) => nulls.append_buffer(own),
+            None => nulls.append_n_non_nulls(array.len()),
+        }
+    }
+    fill_to(&mut nulls, rows);
+    nulls.finish()
+}
+
+fn join_leaf(data_type: &DataType, placed: &[Placed], rows: usize) -> Result<ArrayRef> {
+    let (mut parts, mut end) = (Vec::with_capacity(placed.len()), 0);
+    for (start, array) in placed {
+        if *start > end {
+            parts.push(new_null_array(data_type, start - end));
+        }
+        parts.push(match array.data_type() == data_type {
+            true => Arc::clone(array),
+            false => cast_leaf(array, data_type)?,
+        });
+        end = start + array.len();
+    }
+    if rows > end || parts.is_empty() {
+        parts.push(new_null_array(data_type, rows - end));
+    }
+    Ok(concat(
+        &parts.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
     )?)
 }

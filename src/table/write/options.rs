@@ -59,6 +59,9 @@ pub struct WriteOptions {
     /// Keeps [`Casting::Promote`] from committing before the writer finishes.
     #[doc(hidden)]
     pub single_version: bool,
+    /// Has [`Mode::Create`] append if there is a table, also one that appears before the commit.
+    #[doc(hidden)]
+    pub or_append: bool,
 }
 
 impl WriteOptions {

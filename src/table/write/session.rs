@@ -1,6 +1,6 @@
 //! The state of an open writer.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
@@ -8,12 +8,12 @@ use arrow::datatypes::DataType;
 
 use super::admit::{admit, conform};
 use super::buffer::{Boundary, Buffer};
-use super::{Columns, FileFormat, Mode, Staged, StagedFile, WriteOptions};
+use super::{Columns, FileFormat, Mode, Staged, StagedFile, UniqueKeys, WriteOptions};
 use crate::nd::{self, Casting, Column};
 use crate::table::commit::{Edit, Start, commit, exists};
 use crate::table::delete::Removal;
+use crate::table::keys::KeySelector;
 use crate::table::layout::Settings;
-use crate::table::reader::damaged;
 use crate::table::snapshot::Snapshot;
 use crate::table::store::{Litter, Store};
 use crate::table::widen::{check_exact, inexact};
@@ -38,7 +38,9 @@ pub(super) struct Session {
     beyond_float: HashSet<String>,
     /// Those at the savepoint.
     saved_beyond_float: HashSet<String>,
-    pub removed_keys: HashSet<String>,
+    /// Each with the source that its rows must have, if they must.
+    pub removed_keys: HashMap<String, Option<String>>,
+    pub unique_keys: Option<UniqueKeys>,
     pub buffer: Buffer,
     pub litter: Litter,
 }
@@ -52,6 +54,7 @@ impl Session {
             Mode::Overwrite => Snapshot::latest(&store).await?.and(None),
             Mode::Create => match Snapshot::latest(&store).await {
                 Ok(None) => None,
+                Ok(Some(table)) if options.or_append => Some(Table::new(&location, table, false)),
                 Ok(Some(_)) => return Err(exists(&location)),
                 Err(Error::InvalidTable(cause)) => {
                     return Err(Error::TableExists(format!(
@@ -82,7 +85,8 @@ impl Session {
             columns: base.as_ref().map(Columns::of).unwrap_or_default(),
             beyond_float: HashSet::new(),
             saved_beyond_float: HashSet::new(),
-            removed_keys: HashSet::new(),
+            removed_keys: HashMap::new(),
+            unique_keys: None,
             location,
             store,
             options,
@@ -271,25 +275,38 @@ impl Session {
         if added.is_empty() {
             self.options.replace = None;
         }
-        self.commit(added).await
+        match self.commit(added.clone()).await {
+            Err(Error::TableExists(_)) if self.options.or_append => {
+                self.base = Some(Table::latest_in(&self.store, &self.location).await?);
+                self.commit(added).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Writes all rows so far, so that none is held any more.
+    pub async fn flush(&mut self) -> Result<()> {
+        self.buffer.flush(&self.columns).await
     }
 
     async fn commit(&mut self, added: Vec<StagedFile>) -> Result<Table> {
         // Files from a worker on another disk, or a week-old writer, must not make a broken version.
         for file in &added {
             let path = self.store.data_file(&file.name);
-            if self.store.size(&path).await? != Some(file.bytes) {
-                return Err(damaged(
-                    &self.store,
-                    &path,
-                    "it was staged, and is gone before the commit",
-                ));
-            }
+            let error = match self.store.size(&path).await? {
+                Some(size) if size == file.bytes => continue,
+                Some(size) => self
+                    .store
+                    .damaged(&path, format_args!("it has {size} bytes")),
+                None => self.store.missing(&path),
+            };
+            return Err(error.about("a file that was staged is gone before the commit"));
         }
         let options = &self.options;
-        let keys = (!self.removed_keys.is_empty()).then(|| Arc::new(self.removed_keys.clone()));
+        let keys = (!self.removed_keys.is_empty())
+            .then(|| Removal::Selected(Arc::new(KeySelector(self.removed_keys.clone()))));
         let removals = options.replace.clone().map(Removal::Filter).into_iter();
-        let removals: Vec<_> = removals.chain(keys.map(Removal::Keys)).collect();
+        let removals: Vec<_> = removals.chain(keys).collect();
         let settings = self.buffer.format.settings.clone();
         let (name, start) = match (&self.base, options.mode) {
             (Some(_), _) if removals.is_empty() => ("append", Start::Latest),
@@ -306,9 +323,12 @@ impl Session {
             casting: options.casting,
             column_options: options.column_options.clone(),
             known_variables: known.map(|base| base.variables().into_iter().collect()),
+            unique_keys: self.unique_keys.take(),
             ..Edit::default()
         };
-        commit(&self.store, &self.location, name, &mut edit, &self.litter).await
+        let table = commit(&self.store, &self.location, name, &mut edit, &self.litter).await;
+        self.unique_keys = edit.unique_keys;
+        table
     }
 }
 

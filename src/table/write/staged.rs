@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use lance_table::format::{DataFile, Fragment};
 use serde::{Deserialize, Serialize};
 
-use super::data_file::{FILE_VERSION, FileFormat};
+use super::{FILE_VERSION, FileFormat};
 use crate::Result;
 use crate::table::dims::DimensionLists;
 use crate::table::layout::{Layout, Settings, leaf_ids};

@@ -1,11 +1,13 @@
 //! The writer that users hold: open, then finished, aborted or failed.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use arrow::array::RecordBatch;
 
 use super::session::Session;
-use super::{Staged, WriteOptions};
+use super::{Staged, UniqueKeys, WriteOptions};
+use crate::table::row_bytes::row_bytes;
 use crate::table::{Location, Table};
 use crate::{Error, Result};
 
@@ -99,8 +101,35 @@ impl Writer {
     #[doc(hidden)]
     pub fn remove_keys(&mut self, keys: Vec<String>) {
         if let Ok(session) = &mut self.state {
-            session.removed_keys.extend(keys);
+            (session.removed_keys).extend(keys.into_iter().map(|key| (key, None)));
         }
+    }
+
+    /// The same for pairs of key and source: a row that has the key from another source stays.
+    #[doc(hidden)]
+    pub fn remove_sources(&mut self, sources: Vec<(String, String)>) {
+        if let Ok(session) = &mut self.state {
+            for (key, source) in sources {
+                session.removed_keys.entry(key).or_insert(Some(source));
+            }
+        }
+    }
+
+    /// Whether `batches` end in a dataset that is too large to share a fragment with the next.
+    /// Then a [`flush`](Self::flush) after them changes no fragment.
+    #[doc(hidden)]
+    pub fn ends_fragment(&self, batches: &[RecordBatch]) -> bool {
+        let last = batches.last().filter(|batch| batch.num_rows() > 0);
+        let last = last.map(|batch| row_bytes(&batch.slice(batch.num_rows() - 1, 1))[0]);
+        (self.session().ok().zip(last)).is_some_and(|(it, bytes)| it.buffer.fills_fragment(bytes))
+    }
+
+    /// Waits until all datasets so far are in files, and none is held in memory.
+    #[doc(hidden)]
+    pub async fn flush(&mut self) -> Result<()> {
+        let mut session = self.take()?;
+        let outcome = session.flush().await;
+        self.resume(session, outcome).await
     }
 
     /// The number of datasets written so far.
@@ -113,6 +142,22 @@ impl Writer {
         let mut session = self.take()?;
         let outcome = session.finish().await;
         self.close(session, outcome, "has finished").await
+    }
+
+    /// Like [`finish`](Self::finish), but a row loses its key if that is `unfit`, or if the table
+    /// has it. Also returns the number of those rows.
+    pub(crate) async fn finish_with_unique_keys(
+        &mut self,
+        unfit: HashSet<String>,
+    ) -> Result<(Table, u64)> {
+        let mut session = self.take()?;
+        session.unique_keys = Some(UniqueKeys::new(unfit));
+        let outcome = session.finish().await;
+        let stripped = session.unique_keys.as_ref().map_or(0, |keys| keys.stripped);
+        Ok((
+            self.close(session, outcome, "has finished").await?,
+            stripped,
+        ))
     }
 
     /// Drops all that was written, and removes its files.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, new_empty_array};
 use arrow::buffer::NullBuffer;
+use arrow::compute::concat;
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema};
 use futures::try_join;
 
@@ -27,8 +28,10 @@ pub(super) struct Rows<'a> {
 pub(super) struct Croppable {
     leaf: ListLeaf,
     layout: Layout,
-    /// By dataset of the grid.
-    items: Vec<Option<Items>>,
+    /// By dataset of the grid: its position in `chunk`, and its items.
+    items: Vec<Option<(usize, Items)>>,
+    field: FieldRef,
+    chunk: Chunk,
 }
 
 impl PointsReader {
@@ -92,19 +95,24 @@ impl PointsReader {
         };
         let (located, shapes) =
             try_join!(leaf.locate(chunk.ranges()), self.shapes(chunk, name, dims))?;
+        let Some(located) = located else {
+            return Ok(None);
+        };
         let (mut offsets, mut items) = (vec![0], vec![None; rows.grid.datasets()]);
         for (row, located) in located.into_iter().enumerate() {
             let Ok(end) = i32::try_from(offsets[row] as usize + located.len()) else {
                 return Ok(None);
             };
             offsets.push(end);
-            items[rows.datasets[row]] = Some(located).filter(|_| shapes.is_present(row));
+            items[rows.datasets[row]] = Some((row, located)).filter(|_| shapes.is_present(row));
         }
         let layout = self.layout(name, rows, &shapes, &offsets).await?;
         Ok(layout.follows_grid().then_some(Croppable {
             leaf,
             layout,
             items,
+            field: column.field.clone(),
+            chunk: chunk.clone(),
         }))
     }
 
@@ -113,15 +121,40 @@ impl PointsReader {
         let fitting = runs
             .iter()
             .filter(|run| !variable.layout.elements(run.dataset()).is_empty());
-        let parts = fitting.filter_map(|run| {
-            Some(
-                variable.items[run.dataset()]
-                    .as_ref()?
-                    .part(run.start(), run.len()),
-            )
+        let located = fitting.filter_map(|run| {
+            let (row, items) = variable.items[run.dataset()].as_ref()?;
+            Some(((*row, run), items.part(run.start(), run.len())))
         });
-        let values = variable.leaf.read_items(&parts.collect::<Vec<_>>()).await?;
+        let (in_rows, parts): (Vec<_>, Vec<_>) = located.unzip();
+        let values = match variable.leaf.read_items(&parts).await? {
+            Some(values) => values,
+            None => self.cropped_by_lance(variable, &in_rows).await?,
+        };
         self.placed(Elements::Values(values), variable.layout.cropped(runs))
+    }
+
+    /// The cells of each run, given with the position of its row, cut from the whole row.
+    async fn cropped_by_lance(
+        &self,
+        variable: &Croppable,
+        runs: &[(usize, &Run)],
+    ) -> Result<ArrayRef> {
+        let (name, data_type) = (variable.field.name(), variable.field.data_type());
+        let mut parts = vec![new_empty_array(data_type)];
+        for runs in runs.chunk_by(|a, b| a.0 == b.0) {
+            let row = variable.chunk.slice(runs[0].0, 1);
+            let all = self
+                .list_by_lance(&row, name, VALUES, data_type)
+                .await?
+                .value(0);
+            parts.extend(
+                runs.iter()
+                    .map(|(_, run)| all.slice(run.start(), run.len())),
+            );
+        }
+        Ok(concat(
+            &parts.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+        )?)
     }
 
     fn placed(&self, elements: Elements, layout: Layout) -> Result<Placed> {
@@ -178,9 +211,9 @@ impl PointsReader {
     }
 
     async fn leaf(&self, chunk: &Chunk, variable: &str, child: &str) -> Result<Option<ListLeaf>> {
-        let (table, bytes) = (&self.run.scan.table, &self.run.counters.bytes);
+        let (table, reads) = (&self.run.scan.table, &self.run.counters.reads);
         table
-            .list_leaf(chunk.fragment, variable, child, bytes)
+            .list_leaf(chunk.fragment, variable, child, reads)
             .await
     }
 
@@ -192,10 +225,12 @@ impl PointsReader {
         child: &str,
         value_type: &DataType,
     ) -> Result<ListArray> {
-        match self.leaf(chunk, variable, child).await? {
-            Some(leaf) => leaf.read_rows(chunk.ranges()).await,
-            None => self.list_by_lance(chunk, variable, child, value_type).await,
+        if let Some(leaf) = self.leaf(chunk, variable, child).await?
+            && let Some(lists) = leaf.read_rows(chunk.ranges()).await?
+        {
+            return Ok(lists);
         }
+        self.list_by_lance(chunk, variable, child, value_type).await
     }
 
     async fn list_by_lance(

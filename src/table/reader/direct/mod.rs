@@ -2,7 +2,8 @@
 //!
 //! Lance's reader rebuilds the nesting value by value, always reads a row whole, and expands a
 //! dictionary of text. Here Lance's codecs decompress each mini-block, and the rest is done per
-//! block. A leaf with any other kind of page is left to Lance.
+//! block. A leaf with any other kind of page is left to Lance, and so is a read that fails here
+//! although its bytes are not known to be wrong.
 
 mod block;
 mod levels;
@@ -19,23 +20,20 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
 use lance_encoding::decoder::ColumnInfo;
 use moka::sync::Cache;
-use object_store::path::Path;
 use tokio::sync::OnceCell;
 
 use self::page::{Fetched, Page};
 use self::sink::Sink;
-use super::BytesRead;
-use super::file::{footer, guarded};
+use super::footer::{FileKey, Opened, caught};
 use super::io::FileIo;
+use super::{Reads, within};
 use crate::table::Table;
-use crate::table::layout::leaf_ids;
-use crate::table::store::Store;
 use crate::{Error, Result};
 
 const CACHE_BYTES: u64 = 256 << 20;
 
-/// Where the blocks and rows of each page lie, by connection, file and column. It holds no values.
-static INDEXES: LazyLock<Cache<(u64, String, u32), Arc<Pages>>> = LazyLock::new(|| {
+/// Where the blocks and rows of each page lie, by file and column. It holds no values.
+static INDEXES: LazyLock<Cache<(FileKey, u32), Arc<Pages>>> = LazyLock::new(|| {
     let cache = Cache::builder().weigher(|_, pages: &Arc<Pages>| pages.weight);
     cache.max_capacity(CACHE_BYTES).build()
 });
@@ -88,8 +86,6 @@ impl Items {
 
 /// A list child of a variable, in one fragment.
 pub(crate) struct ListLeaf {
-    store: Store,
-    path: Path,
     io: FileIo,
     item_type: DataType,
     pages: Arc<Pages>,
@@ -102,53 +98,30 @@ impl Table {
         fragment: usize,
         variable: &str,
         child: &str,
-        bytes_read: &BytesRead,
+        reads: &Reads,
     ) -> Result<Option<ListLeaf>> {
-        let (store, fragment) = (self.store(), self.fragment(fragment));
-        let list = self
-            .layout()
-            .stored_field(variable)
-            .and_then(|field| field.child(child));
-        let Some((list, item)) = list.and_then(|list| Some((list, list.children.first()?))) else {
+        let list = (self.layout().stored_field(variable)).and_then(|field| field.child(child));
+        let item = list.and_then(|list| list.children.first());
+        let Some((item, (file, column))) = item.zip(self.leaf_of(fragment, variable, child)) else {
             return Ok(None);
         };
-        let id = leaf_ids(list)[0];
-        let held = fragment.files.iter().find_map(|file| {
-            let at = file.fields.iter().position(|&held| held == id)?;
-            Some((file, u32::try_from(*file.column_indices.get(at)?).ok()?))
+        let (rows, item_type) = (self.fragment(fragment).physical_rows, item.data_type());
+        let Opened { io, metadata } = self.access(reads).open(file, rows).await?;
+        let info = metadata.column_infos.get(column as usize).filter(|info| {
+            let is_supported = |page| Page::is_supported(page, &item_type);
+            !reads.is_decoder_off() && info.page_infos.iter().all(is_supported)
         });
-        let Some((file, column)) = held else {
+        let index = |info: &Arc<_>| {
+            INDEXES.get_with((io.key(), column), || {
+                Arc::new(Pages::new(Arc::clone(info)))
+            })
+        };
+        let has_all_rows = |pages: &Arc<Pages>| pages.first_rows.last() == Some(&metadata.num_rows);
+        let Some(pages) = info.map(index).filter(has_all_rows) else {
+            reads.add_fallback();
             return Ok(None);
         };
-        let (path, item_type) = (store.data_file(&file.path), item.data_type());
-        let opened = guarded(store, &path, async {
-            let footer = footer(store, &path, file, bytes_read).await?;
-            let info = footer
-                .column_infos
-                .get(column as usize)
-                .ok_or_else(malformed)?;
-            if !info
-                .page_infos
-                .iter()
-                .all(|page| Page::is_supported(page, &item_type))
-            {
-                return Ok(None);
-            }
-            let key = (store.id, file.path.clone(), column);
-            let pages = INDEXES.get_with(key, || Arc::new(Pages::new(info.clone())));
-            if pages.first_rows.last().map(|rows| *rows as usize) != fragment.physical_rows {
-                return Err(Error::Damaged("its number of rows is wrong".into()));
-            }
-            let io = FileIo::open(store, &path, footer.file_size(), bytes_read);
-            Ok(Some((
-                io.map_err(|error| Error::Storage(error.to_string()))?,
-                pages,
-            )))
-        });
-        let opened = opened.await?;
-        Ok(opened.map(|(io, pages)| ListLeaf {
-            store: store.clone(),
-            path,
+        Ok(Some(ListLeaf {
             io,
             item_type,
             pages,
@@ -157,13 +130,23 @@ impl Table {
 }
 
 fn malformed() -> Error {
-    Error::Damaged("a page is malformed".into())
+    Error::Format("a page is malformed".into())
 }
 
+/// Each read gives `None` where it leaves the work to Lance.
 impl ListLeaf {
+    async fn attempt<T>(&self, read: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        if let Ok(value) = caught(read).await {
+            return Ok(Some(value));
+        }
+        self.io.rule_out_damage().await?;
+        self.io.file.reads.add_fallback();
+        Ok(None)
+    }
+
     /// The lists of `rows`, null where the variable is absent. Text comes as a dictionary.
-    pub(crate) async fn read_rows(&self, rows: &[Range<u64>]) -> Result<ListArray> {
-        guarded(&self.store, &self.path, async {
+    pub(crate) async fn read_rows(&self, rows: &[Range<u64>]) -> Result<Option<ListArray>> {
+        self.attempt(async {
             let (mut offsets, mut present) = (vec![0_usize], Vec::new());
             let mut reads = Vec::new();
             for (number, rows) in self.by_page(rows) {
@@ -177,9 +160,7 @@ impl ListLeaf {
                 })?;
                 reads.push((page, fetched, items));
             }
-            if i32::try_from(offsets[present.len()]).is_err() {
-                return Err(Error::Damaged("its lists are too long".into()));
-            }
+            i32::try_from(offsets[present.len()]).map_err(|_| malformed())?;
             let values = self.decode(reads).await?;
             let offsets = OffsetBuffer::new(offsets.into_iter().map(|end| end as i32).collect());
             let nulls = Some(NullBuffer::new(BooleanBuffer::from(present)));
@@ -191,8 +172,8 @@ impl ListLeaf {
     }
 
     /// The items of each of `rows`. Only the blocks in which a row starts are read.
-    pub(crate) async fn locate(&self, rows: &[Range<u64>]) -> Result<Vec<Items>> {
-        guarded(&self.store, &self.path, async {
+    pub(crate) async fn locate(&self, rows: &[Range<u64>]) -> Result<Option<Vec<Items>>> {
+        self.attempt(async {
             let mut located = Vec::new();
             for (number, rows) in self.by_page(rows) {
                 let page = self.page(number).await?;
@@ -210,8 +191,8 @@ impl ListLeaf {
     }
 
     /// Parts of located rows, in ascending order, as one array.
-    pub(crate) async fn read_items(&self, parts: &[Items]) -> Result<ArrayRef> {
-        guarded(&self.store, &self.path, async {
+    pub(crate) async fn read_items(&self, parts: &[Items]) -> Result<Option<ArrayRef>> {
+        self.attempt(async {
             let mut reads = Vec::new();
             for parts in parts.chunk_by(|a, b| a.page == b.page) {
                 let page = self.page(parts[0].page).await?;
@@ -236,6 +217,8 @@ impl ListLeaf {
             .flat_map(|(.., items)| items)
             .map(Range::len)
             .sum();
+        #[cfg(test)]
+        crate::table::fault_tests::before_decoding(&self.io.file.store, count)?;
         let entries = reads.iter().map(|(page, ..)| page.dictionary_len()).sum();
         let mut sink = Sink::new(&self.item_type, count, entries);
         for (page, fetched, items) in &reads {
@@ -253,21 +236,14 @@ impl ListLeaf {
     /// `rows`, cut at the pages and numbered within each.
     fn by_page(&self, rows: &[Range<u64>]) -> Vec<(usize, Vec<Range<usize>>)> {
         let firsts = &self.pages.first_rows;
-        let mut pages: Vec<(usize, Vec<Range<usize>>)> = Vec::new();
-        for range in rows {
-            let mut start = range.start;
-            while start < range.end {
-                let page = firsts.partition_point(|first| *first <= start) - 1;
-                let end = range.end.min(firsts[page + 1]);
-                let within = (start - firsts[page]) as usize..(end - firsts[page]) as usize;
-                match pages.last_mut() {
-                    Some((last, ranges)) if *last == page => ranges.push(within),
-                    _ => pages.push((page, vec![within])),
-                }
-                start = end;
-            }
-        }
-        pages
+        let numbered = |(page, ranges): (usize, Vec<Range<u64>>)| {
+            let number = |row: u64| (row - firsts[page]) as usize;
+            let ranges = ranges
+                .iter()
+                .map(|rows| number(rows.start)..number(rows.end));
+            (page, ranges.collect())
+        };
+        within(firsts, rows).into_iter().map(numbered).collect()
     }
 }
 

@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use arrow::datatypes::DataType;
 use bytes::Bytes;
-use lance_encoding::EncodingsIo;
 use lance_encoding::buffer::LanceBuffer;
 use lance_encoding::compression::{
     BlockDecompressor, DecompressionStrategy, DefaultDecompressionStrategy,
 };
 use lance_encoding::data::DataBlock;
 use lance_encoding::decoder::{PageEncoding, PageInfo};
-use lance_encoding::format::metadata::MiniBlockLayout;
 use lance_encoding::format::metadata::page_layout::Layout;
+use lance_encoding::format::metadata::{ConstantLayout, MiniBlockLayout, PageLayout};
 
 use super::block::{ALIGNMENT, Codecs, number};
 use super::levels::{Nesting, RowStart};
@@ -58,7 +57,7 @@ pub(super) struct Fetched(Vec<(Range<usize>, LanceBuffer)>);
 
 fn layout(info: &PageInfo) -> Option<&Layout> {
     match &info.encoding {
-        PageEncoding::Structural(page) => page.layout.as_ref(),
+        PageEncoding::Structural(PageLayout { layout }) => layout.as_ref(),
         _ => None,
     }
 }
@@ -72,30 +71,46 @@ fn buffer(info: &PageInfo, index: usize) -> Result<Range<u64>> {
 }
 
 async fn read(io: &FileIo, ranges: Vec<Range<u64>>) -> Result<Vec<LanceBuffer>> {
-    let pieces = io.submit_request(ranges, 0).await?.into_iter();
+    let pieces = io.read(ranges).await?.into_iter();
     Ok(pieces
         .map(|bytes| LanceBuffer::from_bytes(bytes, ALIGNMENT as u64))
         .collect())
 }
 
 impl Page {
+    /// The patterns name every field, so one that Lance adds stops the build until it is handled.
     pub(super) fn is_supported(info: &PageInfo, item_type: &DataType) -> bool {
         let width = item_type.primitive_width().filter(|width| *width <= 8);
+        let buffers = info.buffer_offsets_and_sizes.len();
         match layout(info) {
-            Some(Layout::MiniBlockLayout(blocks)) => {
-                let is_coded_text = *item_type == DataType::Utf8 && blocks.dictionary.is_some();
+            Some(Layout::MiniBlockLayout(MiniBlockLayout {
+                rep_compression: Some(_),
+                def_compression: _,
+                value_compression: Some(_),
+                dictionary,
+                num_dictionary_items: _,
+                layers,
+                num_buffers: _,
+                repetition_index_depth: 1,
+                num_items: _,
+                has_large_chunk: _,
+            })) => {
+                let is_coded_text = *item_type == DataType::Utf8 && dictionary.is_some();
                 (width.is_some() || is_coded_text)
-                    && blocks.repetition_index_depth == 1
-                    && Nesting::new(&blocks.layers).is_some()
+                    && buffers == 3 + usize::from(dictionary.is_some())
+                    && Nesting::new(layers).is_some()
             }
-            Some(Layout::ConstantLayout(constant)) => {
-                width.is_some()
-                    && constant.inline_value.as_ref().map(Bytes::len) == width
-                    && info.buffer_offsets_and_sizes.len() == 2
-                    && constant.rep_compression.is_none()
-                    && constant.def_compression.is_none()
-                    && Nesting::new(&constant.layers)
-                        .is_some_and(|nesting| !nesting.has_null_items())
+            Some(Layout::ConstantLayout(ConstantLayout {
+                layers,
+                inline_value: Some(value),
+                rep_compression: None,
+                def_compression: None,
+                num_rep_values: _,
+                num_def_values: _,
+            })) => {
+                Some(value.len()) == width
+                    && buffers == 2
+                    && Nesting::new(layers).is_some_and(|nesting| !nesting.has_null_items())
             }
             _ => false,
         }

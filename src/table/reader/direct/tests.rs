@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use crate::Result;
 use crate::nd::VALUES;
 use crate::table::tests::{batch, variable};
-use crate::table::{BytesRead, WriteOptions, Writer};
+use crate::table::{Reads, WriteOptions, Writer};
 
 /// A linear congruential generator.
 struct Random(u64);
@@ -92,9 +92,7 @@ async fn rows_and_their_parts_are_what_was_written() -> Result<()> {
         let mut writer = Writer::new(folder.path().to_str().unwrap(), options).await?;
         writer.write(batch(vec![column])).await?;
         let table = writer.finish().await?;
-        let leaf = table
-            .list_leaf(0, "v", VALUES, &BytesRead::default())
-            .await?;
+        let leaf = table.list_leaf(0, "v", VALUES, &Reads::default()).await?;
         let leaf = leaf.unwrap_or_else(|| panic!("{case:?} is left to Lance"));
         assert!(longest < 500_000 || leaf.pages.indexes.len() > 1);
 
@@ -107,6 +105,7 @@ async fn rows_and_their_parts_are_what_was_written() -> Result<()> {
                 .map(|rows| rows.start as u64..rows.end as u64)
                 .collect();
             let (lists, located) = (leaf.read_rows(&ranges).await?, leaf.locate(&ranges).await?);
+            let (lists, located) = (lists.unwrap(), located.unwrap());
             let (mut parts, mut expected) = (Vec::new(), Vec::new());
             for (index, row) in wanted.into_iter().flatten().enumerate() {
                 assert_eq!(lists.is_valid(index), lengths[row].is_some(), "{case:?}");
@@ -121,7 +120,7 @@ async fn rows_and_their_parts_are_what_was_written() -> Result<()> {
             }
             let expected = concat(&expected.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
             assert!(
-                cast(&leaf.read_items(&parts).await?, &data_type)? == expected,
+                cast(&leaf.read_items(&parts).await?.unwrap(), &data_type)? == expected,
                 "{case:?}"
             );
         }

@@ -1,9 +1,13 @@
 //! The one error type of the crate.
 
+mod kind;
+
 use std::any::Any;
 
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
+
+pub use kind::{ErrorKind, StorageCause};
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -51,8 +55,28 @@ pub enum Error {
 }
 
 impl Error {
-    /// The same kind of error with its message rewritten.
-    pub(crate) fn map_message(mut self, rewrite: impl FnOnce(&str) -> String) -> Self {
+    /// The same kind of error and the same cause, with the message rewritten.
+    pub(crate) fn map_message(self, rewrite: impl FnOnce(&str) -> String) -> Self {
+        let cause = self.storage_cause();
+        self.rewritten(cause, rewrite)
+    }
+
+    /// The same error with another cause.
+    pub(crate) fn caused_by(self, cause: StorageCause) -> Self {
+        self.rewritten(Some(cause), str::to_owned)
+    }
+
+    fn storage(message: String, source: &(dyn std::error::Error + 'static)) -> Self {
+        Self::Storage(message).rewritten(StorageCause::of(source), str::to_owned)
+    }
+
+    fn rewritten(
+        mut self,
+        cause: Option<StorageCause>,
+        rewrite: impl FnOnce(&str) -> String,
+    ) -> Self {
+        let mark = |cause: Option<StorageCause>| cause.map(StorageCause::mark).unwrap_or_default();
+        let old_mark = mark(self.storage_cause()).len();
         let (Self::TableNotFound(message)
         | Self::TableExists(message)
         | Self::InvalidTable(message)
@@ -65,7 +89,7 @@ impl Error {
         | Self::Storage(message)
         | Self::Query(message)
         | Self::Internal(message)) = &mut self;
-        *message = rewrite(message);
+        *message = rewrite(&message[..message.len() - old_mark]) + &mark(cause);
         self
     }
 
@@ -123,14 +147,21 @@ impl From<lance::Error> for Error {
             | lance::Error::NotSupported { .. } => Self::InvalidArgument(message),
             lance::Error::CorruptFile { .. } => Self::Damaged(message),
             lance::Error::Internal { .. } => Self::Internal(message),
-            _ => Self::Storage(message),
+            _ => Self::storage(message, &error),
         }
     }
 }
 
 impl From<object_store::Error> for Error {
     fn from(error: object_store::Error) -> Self {
-        Self::Storage(error.to_string())
+        Self::storage(error.to_string(), &error)
+    }
+}
+
+impl Error {
+    /// The error for a failure of the local disk.
+    pub(crate) fn from_disk(error: std::io::Error) -> Self {
+        Self::storage(error.to_string(), &error)
     }
 }
 
@@ -162,6 +193,17 @@ mod tests {
         let ours = Error::TableNotFound("no table".into());
         let wrapped = DataFusionError::from(ours.clone()).context("planning");
         assert_eq!(Error::from(wrapped), ours);
+    }
+
+    #[test]
+    fn a_cause_outlives_wrapping_and_rewording() {
+        let denied = std::io::Error::from(std::io::ErrorKind::PermissionDenied);
+        let error = Error::from(lance::Error::from(denied)).about("table");
+        let error = error.map_message(|message| format!("{message}; ask for access"));
+        let error = Error::from(DataFusionError::from(error));
+        assert_eq!(error.kind(), ErrorKind::Storage);
+        assert_eq!(error.storage_cause(), Some(StorageCause::PermissionDenied));
+        assert_eq!(error.to_string().matches('[').count(), 1, "{error}");
     }
 
     #[test]

@@ -1,5 +1,8 @@
 //! Writes the rows of queries to a table, for `nd_write` and `INSERT`.
 
+mod keys;
+mod origin;
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray};
@@ -10,11 +13,15 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
+use self::keys::Keys;
 use super::engine::local_plan;
 use super::stored::{stored_fields, stored_type};
 use super::uncoerced;
+use super::views::HandsValuesOn;
+use super::warnings::warn;
 use crate::nd::{self, GLOBAL_ATTRS};
-use crate::table::{WriteOptions, Writer};
+use crate::table::names::{RESTORE, SOURCE};
+use crate::table::{Mode, WriteOptions, Writer};
 use crate::{Error, Location, Result, Table};
 
 /// Fails unless the columns of a query can be written.
@@ -31,16 +38,19 @@ pub(crate) async fn write(
 ) -> Result<(u64, Table)> {
     // With one partition rows arrive in the order of their source, which the table keeps.
     state.config_mut().options_mut().execution.target_partitions = 1;
+    state.config_mut().set_extension(Arc::new(HandsValuesOn));
     let options = WriteOptions {
         single_version: true,
         ..options
     };
     let sources = sources.iter().map(|plan| uncoerced::sources(plan, &state));
     let sources = sources.collect::<Result<Vec<_>, _>>()?.concat();
+    let overwrites_keys = options.mode == Mode::Overwrite
+        && (Table::open(&location).await).is_ok_and(|table| table.has_keys());
     let mut writer = Writer::new(location, options).await?;
-    let mut written = 0;
+    let (mut written, mut keys) = (0, Keys::default());
     for source in &sources {
-        match copy(source, &state, &mut writer).await {
+        match copy(source, &state, &mut writer, &mut keys).await {
             Ok(rows) => written += rows,
             Err(error) => {
                 // The first error is the one to report.
@@ -49,25 +59,67 @@ pub(crate) async fn write(
             }
         }
     }
-    Ok((written, writer.finish().await?))
+    let (table, stripped) = writer.finish_with_unique_keys(keys.unfit).await?;
+    let keyless = keys.keyless + stripped;
+    if keyless > 0 && (overwrites_keys || table.has_keys() || keys.any_offered) {
+        let message = format!(
+            "{keyless} of the {written} datasets were written to '{}' without a key, so the next \
+             ingest may add them again. A dataset keeps a selected _key unless the table would \
+             then have it twice; a chunk keeps it only if its variables and {GLOBAL_ATTRS} are \
+             selected unchanged",
+            table.location()
+        );
+        warn(&state, message);
+    }
+    Ok((written, table))
 }
 
-async fn copy(source: &LogicalPlan, state: &SessionState, writer: &mut Writer) -> Result<u64> {
-    let plan = local_plan(state, source).await?;
-    let (indices, fields): (Vec<_>, Vec<_>) = stored_columns(&plan.schema())?.into_iter().unzip();
-    let schema = Arc::new(Schema::new(fields));
+async fn copy(
+    source: &LogicalPlan,
+    state: &SessionState,
+    writer: &mut Writer,
+    keys: &mut Keys,
+) -> Result<u64> {
+    let selected = source.schema().as_arrow();
+    let (indices, _): (Vec<_>, Vec<_>) = stored_columns(selected)?.into_iter().unzip();
+    let (plan, key) = match selected.fields().iter().position(|field| is_key(field)) {
+        Some(key) => {
+            let (plan, origin) = origin::trace(source, key, &indices)?;
+            (local_plan(state, &plan).await?, Some((key, origin)))
+        }
+        None => (local_plan(state, source).await?, None),
+    };
+    // What the tracing adds comes last, or else after a join's left side.
+    let own: Vec<_> = (plan.schema().fields().iter().enumerate())
+        .filter(|(_, field)| key.is_none() || ![SOURCE, RESTORE].contains(&field.name().as_str()))
+        .map(|(index, _)| index)
+        .collect();
+    let stored = stored_columns(&plan.schema().project(&own)?)?;
     let mut batches = execute_stream(plan, state.task_ctx())?;
     let mut rows = 0;
     while let Some(batch) = batches.try_next().await? {
-        let columns = indices.iter().zip(schema.fields());
-        let columns = columns.map(|(&index, field)| {
-            conform(batch.column(index), field.data_type()).map_err(|e| e.about(field.name()))
+        let columns = stored.iter().map(|(index, field)| {
+            let column = conform(batch.column(own[*index]), field.data_type());
+            Ok((field.clone(), column.map_err(|e| e.about(field.name()))?))
         });
-        let batch = RecordBatch::try_new(Arc::clone(&schema), columns.collect::<Result<_>>()?)?;
+        let mut columns = columns.collect::<Result<Vec<_>>>()?;
+        match key {
+            Some((key, origin)) => {
+                columns.extend(keys.annotate(&batch, batch.column(own[key]), origin)?)
+            }
+            None => keys.keyless += batch.num_rows() as u64,
+        }
         rows += batch.num_rows() as u64;
-        writer.write(vec![batch]).await?;
+        let (fields, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?;
+        writer.write_annotated(vec![batch]).await?;
     }
     Ok(rows)
+}
+
+/// The name has more underscores in a table with a variable called `_key`.
+fn is_key(field: &Field) -> bool {
+    stored_type(field.data_type()).is_string() && field.name().trim_end_matches('_') == "_key"
 }
 
 /// The position and the stored field of each column that is written.
@@ -86,7 +138,7 @@ fn stored_columns(schema: &Schema) -> Result<Vec<(usize, Field)>> {
                 let attrs = stored_fields(&nd::attr_fields(data_type));
                 nd::variable_field(name, stored_type(values), attrs)
             }
-            _ if data_type.is_string() && name.trim_end_matches('_') == "_key" => continue,
+            _ if is_key(field) => continue,
             _ => {
                 return Err(Error::InvalidArgument(format!(
                     "column '{name}' is {data_type}, not an nd value; build one with nd_array, \

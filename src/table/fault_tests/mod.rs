@@ -1,0 +1,128 @@
+//! Commits, clean-ups and reads under faults that strike at chosen requests.
+
+mod cleanups;
+mod commits;
+mod reads;
+mod store;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+use self::store::{Fault, FaultyStore, Reply, Request};
+use super::store::Store;
+use super::tests::{ints, values};
+use super::{CleanedUp, Location, Mode, Table, WriteOptions, Writer};
+use crate::{Error, Result};
+
+static MOUNTED: LazyLock<Mutex<HashMap<String, Store>>> = LazyLock::new(Mutex::default);
+/// Folders on the disk that cannot be synced.
+static UNSYNCED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// Tables on whose pages our decoder fails.
+static UNDECODABLE: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+pub(super) fn mounted(location: &Location) -> Option<Store> {
+    MOUNTED.lock().unwrap().get(location.uri()).cloned()
+}
+
+pub(super) fn before_sync(folder: &Path) -> io::Result<()> {
+    match UNSYNCED.lock().unwrap().iter().any(|known| known == folder) {
+        true => Err(io::Error::other("the device failed")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn before_decoding(store: &Store, items: usize) -> Result<()> {
+    let tables = UNDECODABLE.lock().unwrap();
+    // Shapes are few items, and get through so that large rows are still read in parts.
+    match items > 100 && tables.iter().any(|uri| uri == store.location.uri()) {
+        true => Err(Error::Format("planned".into())),
+        false => Ok(()),
+    }
+}
+
+/// A table in a faulty store. Each of its datasets is one number.
+#[derive(Clone)]
+struct Bucket {
+    uri: String,
+    store: FaultyStore,
+}
+
+impl Bucket {
+    fn empty() -> Self {
+        let (id, store) = (uuid::Uuid::new_v4().as_u64_pair().1, FaultyStore::default());
+        let uri = format!("memory://{id}");
+        let mut objects = lance_io::object_store::ObjectStore::memory();
+        objects.inner = Arc::new(store.clone());
+        let mounted = Store {
+            id,
+            location: Arc::new(Location::new(&uri)),
+            objects: Arc::new(objects),
+            base: "table".into(),
+        };
+        MOUNTED.lock().unwrap().insert(uri.clone(), mounted);
+        Self { uri, store }
+    }
+
+    /// With the dataset 0, in version 1.
+    async fn new() -> Self {
+        let bucket = Self::empty();
+        bucket.write(Mode::Create, 0).await.unwrap();
+        bucket
+    }
+
+    async fn write(&self, mode: Mode, number: i32) -> Result<Table> {
+        let options = WriteOptions {
+            mode,
+            ..Default::default()
+        };
+        let mut writer = Writer::new(self.uri.as_str(), options).await?;
+        writer.write(ints(number..number + 1)).await?;
+        writer.finish().await
+    }
+
+    /// Commits each number on its own.
+    fn append(&self, numbers: std::ops::Range<i32>) -> impl Future<Output = ()> + Send + use<> {
+        let bucket = self.clone();
+        async move {
+            for number in numbers {
+                bucket.write(Mode::Append, number).await.unwrap();
+            }
+        }
+    }
+
+    fn append_and_clean(
+        &self,
+        numbers: std::ops::Range<i32>,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let (append, bucket) = (self.append(numbers), self.clone());
+        async move {
+            append.await;
+            bucket.clean_up().await.unwrap();
+        }
+    }
+
+    async fn open(&self) -> Table {
+        Table::open(self.uri.as_str()).await.unwrap()
+    }
+
+    async fn clean_up(&self) -> Result<CleanedUp> {
+        self.open().await.cleanup_old_versions(Duration::ZERO).await
+    }
+
+    /// The datasets of the latest version, which must be whole.
+    async fn numbers(&self) -> Vec<i32> {
+        let table = self.open().await;
+        table.verify().await.unwrap();
+        let values = values(&table).await.unwrap();
+        values.into_iter().map(|value| value as i32).collect()
+    }
+
+    async fn files(&self, folder: &str) -> Vec<object_store::path::Path> {
+        let store = self.open().await.store().clone();
+        let files = store.list(&store.inside(folder)).await.unwrap();
+        files.into_iter().map(|file| file.location).collect()
+    }
+}

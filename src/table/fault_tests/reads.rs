@@ -1,0 +1,148 @@
+//! Reads tell damage from an outage, and cost no more requests than they need.
+
+use arrow::array::{AsArray, Float64Array};
+use arrow::datatypes::Float64Type;
+use datafusion::physical_plan::collect;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::prelude::SessionContext;
+use object_store::ObjectStoreExt;
+
+use super::Reply::{Denied, Outage};
+use super::Request::{Get, List, Put};
+use super::*;
+use crate::sql::PointsTable;
+use crate::table::tests::{batch, variable};
+use crate::{ErrorKind, StorageCause};
+
+#[tokio::test]
+async fn a_store_that_refuses_is_not_called_damaged() {
+    let causes = [
+        (Outage, StorageCause::Unavailable),
+        (Denied, StorageCause::PermissionDenied),
+    ];
+    let requests = [
+        (List, "_versions"),
+        (Get, ".manifest"),
+        (Get, "_deletions"),
+        (Get, ".lance"),
+    ];
+    for (reply, cause) in causes {
+        // After one request for a data file, its footer is known and the pages are next.
+        for ((request, part), passed) in requests.into_iter().zip([0; 4]).chain([(requests[3], 1)])
+        {
+            let bucket = Bucket::empty();
+            let mut writer = Writer::new(bucket.uri.as_str(), Default::default())
+                .await
+                .unwrap();
+            writer.write(ints(0..3)).await.unwrap();
+            let mut table = writer.finish().await.unwrap();
+            table.delete("array_has(v.values, 1)").await.unwrap();
+            // A new connection has nothing cached.
+            MOUNTED.lock().unwrap().get_mut(&bucket.uri).unwrap().id += 1;
+            (0..passed).for_each(|_| bucket.store.on(request, part, Fault::default()));
+            (0..9).for_each(|_| bucket.store.on(request, part, Fault::reply(reply)));
+            let read = async { values(&Table::open(bucket.uri.as_str()).await?).await };
+            let error = read.await.unwrap_err();
+            assert_eq!(
+                (error.kind(), error.storage_cause()),
+                (ErrorKind::Storage, Some(cause))
+            );
+            assert!(!error.to_string().contains("damaged"), "{error}");
+            bucket.store.heal();
+            assert_eq!(bucket.numbers().await, [0, 2]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_rewrite_that_storage_spoils_is_not_committed() {
+    for widens in [false, true] {
+        let bucket = Bucket::new().await;
+        bucket.append(1..3).await;
+        let (old, other) = (bucket.files("data").await, bucket.clone());
+        let spoil = async move {
+            let (all, objects) = (other.files("data").await, &other.store.objects);
+            let new = all.iter().find(|file| !old.contains(file)).unwrap();
+            let mut content = objects
+                .get(new)
+                .await
+                .unwrap()
+                .bytes()
+                .await
+                .unwrap()
+                .to_vec();
+            content[0] ^= 1;
+            objects.put(new, content.into()).await.unwrap();
+        };
+        (bucket.store).on(Put, ".lance", Fault::default().after(spoil));
+        let mut table = bucket.open().await;
+        let outcome = match widens {
+            true => table.widen("v", &arrow::datatypes::DataType::Int64).await,
+            false => table.compact(Default::default()).await.map(drop),
+        };
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Damaged);
+        assert_eq!(bucket.open().await.version(), 3);
+        assert_eq!(bucket.files("data").await.len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn a_time_is_found_in_few_manifests() {
+    let bucket = Bucket::new().await;
+    for number in 1..64 {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+        bucket.append(number..number + 1).await;
+    }
+    let table = bucket.open().await;
+    let versions = table.versions().await.unwrap();
+    for info in &versions {
+        let before = bucket.store.count(Get, ".manifest");
+        assert_eq!(
+            table.as_of(info.timestamp).await.unwrap().version(),
+            info.version
+        );
+        assert!(bucket.store.count(Get, ".manifest") - before <= 7 + 2);
+    }
+    let too_early = versions[0].timestamp - chrono::TimeDelta::seconds(1);
+    let error = table.as_of(too_early).await.unwrap_err().to_string();
+    assert!(
+        error.ends_with(&versions[0].timestamp.to_string()),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn lance_reads_what_our_decoder_fails_on() -> Result<()> {
+    // Small rows are read whole, and large ones in parts.
+    for length in [1000, 100_000] {
+        let bucket = Bucket::empty();
+        let all = Float64Array::from_iter_values((0..2 * length).map(|n| n as f64));
+        let mut writer = Writer::new(bucket.uri.as_str(), Default::default()).await?;
+        let rows = [Some(length), None, Some(length)];
+        writer
+            .write(batch(vec![variable("v", Arc::new(all), &rows)]))
+            .await?;
+        let table = writer.finish().await?;
+        UNDECODABLE.lock().unwrap().push(bucket.uri.clone());
+
+        let (context, options) = (SessionContext::new(), Default::default());
+        context.register_table(
+            "p",
+            Arc::new(PointsTable::new(table, false, options).await?),
+        )?;
+        let query = context
+            .sql("SELECT sum(v) FROM p WHERE _index_x >= 300")
+            .await?;
+        let plan = query.create_physical_plan().await?;
+        let sums = collect(plan.clone(), context.task_ctx()).await?;
+        let expected: usize = (300..length).chain(length + 300..2 * length).sum();
+        assert_eq!(
+            sums[0].column(0).as_primitive::<Float64Type>().value(0),
+            expected as f64
+        );
+        let shown = DisplayableExecutionPlan::with_metrics(plan.as_ref()).indent(false);
+        let shown = shown.to_string();
+        assert!(shown.contains("decoder_fallbacks=") && !shown.contains("decoder_fallbacks=0"));
+    }
+    Ok(())
+}

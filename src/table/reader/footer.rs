@@ -1,0 +1,249 @@
+//! Opens a data file: loads its footer and its checksums, and says what a failure in it means.
+
+use std::ops::Range;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use futures::future::{BoxFuture, ready};
+use futures::{FutureExt, TryFutureExt};
+use lance_core::deepsize::{Context, DeepSizeOf};
+use lance_file::reader::{CachedFileMetadata, FileReader};
+use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
+use lance_table::format::DataFile;
+use moka::sync::Cache;
+use object_store::path::Path;
+
+use super::Reads;
+use super::io::{FileIo, OpenFile};
+use crate::table::checksum::{BlockChecksums, BlockHasher, FileChecksums};
+use crate::table::runtime;
+use crate::table::store::Store;
+use crate::{Error, Result};
+
+const CACHE_BYTES: u64 = 256 << 20;
+
+/// How much of a file is held at once while all of it is checked.
+const STEP_BYTES: u64 = 8 << 20;
+
+/// A connection, a file, and whether its bytes are checked. A name is never used for other bytes.
+pub(super) type FileKey = (u64, Path, bool);
+
+static FOOTERS: LazyLock<Cache<FileKey, Footer>> = LazyLock::new(|| {
+    let bytes = |_: &_, footer: &Footer| {
+        let blocks = footer.blocks.as_ref().map_or(0, |b| b.checksums.len());
+        u32::try_from(footer.metadata.deep_size_of() + blocks).unwrap_or(u32::MAX)
+    };
+    let cache = Cache::builder().weigher(bytes);
+    cache.max_capacity(CACHE_BYTES).build()
+});
+
+#[derive(Clone)]
+struct Footer {
+    metadata: Arc<CachedFileMetadata>,
+    blocks: Option<BlockChecksums>,
+}
+
+/// Where data files are read, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Access<'a> {
+    pub store: &'a Store,
+    pub reads: &'a Reads,
+    /// See [`Table::thorough`](crate::Table::thorough).
+    pub is_thorough: bool,
+}
+
+/// A data file that is ready to be decoded.
+pub(super) struct Opened {
+    pub io: FileIo,
+    pub metadata: Arc<CachedFileMetadata>,
+}
+
+impl Access<'_> {
+    /// Opens `file`, which must have `rows` rows.
+    pub(super) async fn open(self, file: &DataFile, rows: Option<usize>) -> Result<Opened> {
+        let file = OpenFile::new(self.store, file, self.reads).await?;
+        let is_checked =
+            checksums(&file).is_some_and(|sums| self.is_thorough || sums.tail.is_some());
+        let Footer { metadata, blocks } = footer(&file, is_checked).await?;
+        if Some(metadata.num_rows as usize) != rows {
+            return Err(file.damaged("its number of rows is wrong"));
+        }
+        let io = FileIo { file, blocks };
+        Ok(Opened { io, metadata })
+    }
+
+    /// Reads all of `file`, and checks its size and the checksum of the whole, if it has one.
+    pub(crate) async fn check_whole(self, file: &DataFile) -> Result<()> {
+        let file = OpenFile::new(self.store, file, self.reads).await?;
+        check_whole(&file).await.map(drop)
+    }
+}
+
+fn checksums(file: &OpenFile) -> Option<FileChecksums> {
+    FileChecksums::in_name(file.path.filename()?)
+}
+
+async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
+    let key = (file.store.id, file.path.clone(), is_checked);
+    if let Some(footer) = FOOTERS.get(&key) {
+        return Ok(footer);
+    }
+    let _alone = file.handle.loading.lock().await;
+    if let Some(footer) = FOOTERS.get(&key) {
+        return Ok(footer);
+    }
+    let mut io = FileIo {
+        file: file.clone(),
+        blocks: None,
+    };
+    let tail = match checksums(file).and_then(|sums| sums.tail) {
+        Some(expected) => {
+            let start = file.size.saturating_sub(expected.bytes.into());
+            let tail = io.read_one(start..file.size).await?;
+            io.blocks = BlockChecksums::in_tail(&tail, start);
+            if crc32fast::hash(&tail) != expected.checksum || io.blocks.is_none() {
+                return Err(file.damaged("the checksum of its footer is wrong"));
+            }
+            tail
+        }
+        None => {
+            if is_checked {
+                io.blocks = check_whole(file).await?;
+            }
+            let start = (file.size).saturating_sub(file.store.objects.block_size() as u64);
+            io.read_one(start..file.size).await?
+        }
+    };
+    let source = Arc::new(WithTail {
+        io: io.clone(),
+        tail,
+    });
+    let objects = file.store.objects.clone();
+    let parsed = runtime::run(async move {
+        let config = SchedulerConfig::max_bandwidth(&objects);
+        let file = ScanScheduler::new(objects, config).open_reader(source);
+        Ok(Arc::new(FileReader::read_all_metadata(&file).await?))
+    });
+    let footer = Footer {
+        metadata: io.guarded(parsed).await?,
+        blocks: io.blocks,
+    };
+    FOOTERS.insert(key, footer.clone());
+    Ok(footer)
+}
+
+/// Returns checksums for its blocks, with which later reads are sure to see the same bytes.
+async fn check_whole(file: &Arc<OpenFile>) -> Result<Option<BlockChecksums>> {
+    let Some(expected) = checksums(file) else {
+        return Ok(None);
+    };
+    let io = FileIo {
+        file: file.clone(),
+        blocks: None,
+    };
+    let mut hasher = BlockHasher::default();
+    for start in (0..file.size).step_by(STEP_BYTES as usize) {
+        hasher.update(
+            &io.read_one(start..file.size.min(start + STEP_BYTES))
+                .await?,
+        );
+    }
+    let blocks = hasher.take_blocks();
+    match hasher.whole.finalize() == expected.whole {
+        true => Ok(Some(blocks)),
+        false => Err(file.damaged("its checksum is wrong")),
+    }
+}
+
+/// The outcome of `work`, with a panic as an error. Decoders can panic on damaged bytes.
+pub(super) async fn caught<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref())))
+}
+
+impl FileIo {
+    pub fn key(&self) -> FileKey {
+        let OpenFile { store, path, .. } = self.file.as_ref();
+        (store.id, path.clone(), self.blocks.is_some())
+    }
+
+    /// After a decoder has failed: fails if storage or wrong bytes are to blame.
+    pub async fn rule_out_damage(&self) -> Result<()> {
+        match (self.file.failure.get(), &self.blocks) {
+            (Some(failure), _) => Err(failure.clone()),
+            (None, Some(_)) => Ok(()),
+            (None, None) => check_whole(&self.file).await.map(drop),
+        }
+    }
+
+    /// Runs one of Lance's decoders on this file, and says who is to blame if it fails.
+    pub async fn guarded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let error = match caught(work).await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        self.rule_out_damage().await?;
+        let OpenFile { store, path, .. } = self.file.as_ref();
+        Err(match checksums(&self.file) {
+            Some(_) => Error::Internal(format!(
+                "table '{}': the file {} cannot be decoded ({error}). Its bytes are as they were \
+                 written, so keep it, and report this as a fault in lance-nd",
+                store.location,
+                store.relative(path)
+            )),
+            None => self.file.damaged(error),
+        })
+    }
+}
+
+/// A file for Lance's parser of footers, with its end at hand.
+#[derive(Debug)]
+struct WithTail {
+    io: FileIo,
+    tail: Bytes,
+}
+
+impl DeepSizeOf for WithTail {
+    fn deep_size_of_children(&self, _: &mut Context) -> usize {
+        self.tail.len()
+    }
+}
+
+impl lance_io::traits::Reader for WithTail {
+    fn path(&self) -> &Path {
+        &self.io.file.path
+    }
+
+    /// Lance starts with so many bytes from the end.
+    fn block_size(&self) -> usize {
+        self.tail.len()
+    }
+
+    fn io_parallelism(&self) -> usize {
+        1
+    }
+
+    fn size(&self) -> BoxFuture<'_, object_store::Result<usize>> {
+        ready(Ok(self.io.file.size as usize)).boxed()
+    }
+
+    fn get_range(&self, range: Range<usize>) -> BoxFuture<'static, object_store::Result<Bytes>> {
+        let (io, size) = (self.io.clone(), self.io.file.size as usize);
+        let tail_start = size - self.tail.len();
+        if tail_start <= range.start && range.start <= range.end && range.end <= size {
+            let within = range.start - tail_start..range.end - tail_start;
+            return ready(Ok(self.tail.slice(within))).boxed();
+        }
+        let read = async move { io.read_one(range.start as u64..range.end as u64).await };
+        let wrap = |error| object_store::Error::Generic {
+            store: "lance-nd",
+            source: Box::new(error),
+        };
+        read.map_err(wrap).boxed()
+    }
+
+    fn get_all(&self) -> BoxFuture<'_, object_store::Result<Bytes>> {
+        self.get_range(0..self.io.file.size as usize)
+    }
+}

@@ -1,0 +1,70 @@
+//! What the reads of one scan share.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::handle::Handle;
+
+/// Set to `off`, it leaves all pages to Lance's reader.
+const DECODER_SWITCH: &str = "LANCE_ND_PAGE_DECODER";
+
+/// A partition reads one fragment while it looks into the next.
+const FILES_KEPT_OPEN: usize = 2;
+
+/// Clones share it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reads(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    bytes: AtomicU64,
+    fallbacks: AtomicU64,
+    is_decoder_off: bool,
+    recent_files: Option<Mutex<VecDeque<Arc<Handle>>>>,
+}
+
+impl Reads {
+    /// For a partition of a query. It keeps its last files open between reads, since opening one
+    /// takes a trip to another thread.
+    pub fn for_query() -> Self {
+        Self(Arc::new(Shared {
+            is_decoder_off: std::env::var_os(DECODER_SWITCH).is_some_and(|value| value == "off"),
+            recent_files: Some(Mutex::default()),
+            ..Shared::default()
+        }))
+    }
+
+    /// The bytes asked of storage.
+    pub fn bytes(&self) -> u64 {
+        self.0.bytes.load(Ordering::Relaxed)
+    }
+
+    /// How often our page decoder left a read to Lance.
+    pub fn fallbacks(&self) -> u64 {
+        self.0.fallbacks.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn add_bytes(&self, bytes: u64) {
+        self.0.bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub(super) fn add_fallback(&self) {
+        self.0.fallbacks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_decoder_off(&self) -> bool {
+        self.0.is_decoder_off
+    }
+
+    pub(super) fn keep_open(&self, handle: &Arc<Handle>) {
+        let Some(recent) = &self.0.recent_files else {
+            return;
+        };
+        let mut recent = recent.lock().unwrap_or_else(PoisonError::into_inner);
+        if !recent.iter().any(|kept| Arc::ptr_eq(kept, handle)) {
+            recent.truncate(FILES_KEPT_OPEN - 1);
+            recent.push_front(handle.clone());
+        }
+    }
+}
