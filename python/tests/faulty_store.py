@@ -16,7 +16,7 @@ class Proxy(ThreadingHTTPServer):
         self.upstream = endpoint.removeprefix("http://")
         # The mock checks a precondition and writes in two steps; real S3 does so in one.
         self.one_at_a_time = threading.Lock()
-        # Given the method and the path: None, "refuse", "stall" or "lose the reply".
+        # Given the method and the path: None, "refuse", "deny", "stall" or "lose the reply".
         self.fault = lambda method, path: None
         self.stalled = []
         self.closing = threading.Event()
@@ -40,8 +40,8 @@ class Handler(BaseHTTPRequestHandler):
             self.server.stalled.append(request)
             self.server.closing.wait(60)
             return
-        status, headers, content = (503, [], b"")
-        if fault != "refuse":
+        status, headers, content = (403 if fault == "deny" else 503, [], b"")
+        if fault not in ("refuse", "deny"):
             status, headers, content = self.server.forward(*request)
         if fault != "lose the reply":
             self.send_response_only(status)

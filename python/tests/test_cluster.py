@@ -35,10 +35,10 @@ DATASETS_QUERIES = [
 
 
 class Cluster:
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, timeout=600):
         self.folder, self.stack = folder, stack
         self.environment = {**os.environ, "RUST_LOG": "ballista=info"}
-        options = ["--port", "0", "--executor-timeout", "5"]
+        options = ["--port", "0", "--executor-timeout", str(timeout)]
         self.scheduler = self.start("scheduler", "scheduler", *options)
         self.wait_for(lambda: "df://" in self.log("scheduler"))
         self.address = self.log("scheduler").split("Scheduler at ")[1].split()[0]
@@ -61,10 +61,6 @@ class Cluster:
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
-
-    def outputs(self, name):
-        """The number of files that an executor's tasks have written."""
-        return sum(len(files) for _, _, files in os.walk(self.folder / name))
 
     def wait_for(self, condition):
         deadline = time.monotonic() + 120
@@ -173,16 +169,35 @@ def test_a_missing_scheduler_is_named(casts):
             value("SELECT TEMP FROM t", tables={"t": casts}, cluster=address)
 
 
+def slow_query(uris):
+    return f"""SELECT CYCLE_NUMBER, count(*), max(md5(TEMP::text))
+        FROM nd_points('{uris[Profiles]}', 'TEMP') WHERE PRES < 500 GROUP BY 1"""
+
+
+def assert_right(frame, query):
+    expected = lance_nd.sql(f"{query} ORDER BY 1").to_pandas()
+    pd.testing.assert_frame_equal(frame.sort_values("CYCLE_NUMBER", ignore_index=True), expected)
+
+
 def test_an_executor_dies_in_the_middle_of_a_query(tmp_path, uris):
-    query = f"""SELECT CYCLE_NUMBER, count(*), max(md5(TEMP::text))
-        FROM nd_points('{uris[Profiles]}', 'TEMP') GROUP BY 1"""
+    """Its one slot stays taken, so only the silence of its heartbeat tells the scheduler."""
     with ThreadPoolExecutor() as thread, contextlib.ExitStack() as stack:
-        cluster = Cluster(tmp_path, stack)
-        result = cluster.sql(query, settings=SPLIT | {"target_partitions": 32})
+        cluster = Cluster(tmp_path, stack, timeout=8)
+        result = cluster.sql(slow_query(uris), settings=SPLIT | {"target_partitions": 2})
         running = thread.submit(result.to_pandas)
-        cluster.wait_for(lambda: cluster.outputs("one") > 0)
+        cluster.wait_for(lambda: "Execute task" in cluster.log("one"))
+        # The executor has yet to confirm that it got the task.
+        time.sleep(0.3)
         cluster.executors["one"].kill()
         assert not running.done()
-        got = running.result(timeout=300).sort_values("CYCLE_NUMBER", ignore_index=True)
-    expected = lance_nd.sql(f"{query} ORDER BY 1").to_pandas()
-    pd.testing.assert_frame_equal(got, expected)
+        assert_right(running.result(timeout=300), slow_query(uris))
+        assert "heartbeat timed out" in cluster.log("scheduler")
+
+
+def test_a_task_is_launched_on_an_executor_that_has_died(tmp_path, uris):
+    with contextlib.ExitStack() as stack:
+        cluster = Cluster(tmp_path, stack)
+        cluster.executors["one"].kill()
+        cluster.executors["one"].wait()
+        assert_right(cluster.sql(slow_query(uris)).to_pandas(), slow_query(uris))
+        assert "Failed to launch new task" in cluster.log("scheduler")

@@ -1,18 +1,23 @@
-"""Damaged files give an error that names them, and never end the process."""
+"""Damaged files give an error that names them: never a wrong answer, or the end of the process."""
 
 import random
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
 import lance
+import numpy as np
 import pyarrow as pa
 import pytest
+import xarray as xr
 
 import lance_nd
-from casts import append, cast, create, names, read
+from casts import append, cast, create, names, noise, read, save
 from effort import effort
+from plans import metric
 from processes import in_process
 
 
@@ -104,38 +109,109 @@ def test_bad_rows_from_another_writer_are_found(table, column, change, cause):
         lance_nd.open(table.uri).verify()
 
 
-def read_after_damage(original, folder, rounds):
-    """The number of reads that failed. Each must either work or raise our error."""
-    chance, failed = random.Random(folder), 0
+@pytest.fixture
+def varied(tmp_path, uri):
+    """Keys, records, text, a row that is read in parts, a widening and a deletion."""
+    chance = np.random.default_rng(0)
+    for name, levels in [("a", 50), ("b", 300), ("c", 17_000), ("d", 7)]:
+        dataset = cast(name, levels).assign(flag=("level", chance.choice(list("124"), levels)))
+        dataset["temp"].values = chance.integers(0, 1000, levels).astype("int16")
+        dataset["level"] = dataset["level"].astype("int16")
+        save(dataset, tmp_path / "in" / f"{name}.nc")
+    lance_nd.ingest(tmp_path / "in", uri, key=lambda path: path.stem, workers=1, commit_every=2)
+    table = lance_nd.open(uri)
+    table.widen("temp", pa.int32())
+    table.delete("__global_attrs__.name = 'a'")
+    table.cleanup_old_versions(timedelta(0))
+    return table
+
+
+def query(text):
+    return lambda uri: lance_nd.sql(text, params=[uri]).to_arrow()
+
+
+READS = [
+    lambda uri: [row.to_xarray() for row in lance_nd.open(uri).scan(prune="temp.values > 5")],
+    lambda uri: [lance_nd.open(uri).get(key) for key in "bc"],
+    query("SELECT * FROM nd_datasets($1) ORDER BY _key"),
+    query("SELECT _key, flag, sum(temp) FROM nd_points($1, 'temp') GROUP BY 1, 2 ORDER BY 1, 2"),
+    query("SELECT temp FROM nd_points($1, 'temp') WHERE _index_level > 16000 AND temp > 5"),
+]
+
+
+def is_same(found, expected):
+    if isinstance(expected, pa.Table):
+        return found.equals(expected)
+    return len(found) == len(expected) and all(map(xr.Dataset.identical, found, expected))
+
+
+def read_after_damage(original, part, rounds):
+    """How often a read was right, and how often it named the file."""
+    chance, outcomes = random.Random(part), Counter()
+    expected = [read(original) for read in READS]
     for number in range(rounds):
         # A new place each time, as the footers of files are cached.
         uri = shutil.copytree(original, f"{original}-{number}")
-        file = min(Path(uri, folder).iterdir(), key=lambda file: file.stat().st_size)
-        file = min(Path(uri, folder).iterdir()) if folder == "_versions" else file
-        for _ in range(chance.choice([1, 1, 4])):
-            flip(file, chance.randrange(file.stat().st_size), chance.randrange(8))
-        for call in (
-            lambda uri=uri: read(lance_nd.open(uri)),
-            lambda uri=uri: lance_nd.sql(f"SELECT * FROM nd_points('{uri}', 'temp')").to_arrow(),
-        ):
+        file = chance.choice(sorted(Path(uri, part.replace("footer", "data")).iterdir()))
+        size = file.stat().st_size
+        footer = int(file.name[16:24], 16) if file.suffix == ".lance" else 0
+        start, end = (size - footer, size) if part == "footer" else (0, size - footer)
+        flip(file, chance.randrange(start, end), chance.randrange(8))
+        for read_table, right in zip(READS, expected, strict=True):
             try:
-                call()
-            except (lance_nd.LanceNdError, ValueError):
-                failed += 1
+                assert is_same(read_table(uri), right), (part, number)
+                outcomes["right"] += 1
+            except lance_nd.LanceNdError as error:
+                assert file.name in str(error) and error.kind == "damaged", error
+                outcomes["named"] += 1
         shutil.rmtree(uri)
-    return failed
+    return outcomes
 
 
-@pytest.mark.parametrize("folder", ["data", "_deletions", "_versions"])
-def test_reading_flipped_bits_never_ends_the_process(table, folder):
-    assert in_process(read_after_damage, table.uri, folder, effort(40, 2000)) > 0
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("part", ["data", "footer", "_deletions", "_versions"])
+def test_a_flipped_bit_is_harmless_or_names_its_file(varied, part):
+    outcomes = in_process(read_after_damage, varied.uri, part, effort(12, 500))
+    print(outcomes)
+    assert outcomes["named"] > 0
 
 
-def test_an_unknown_type_in_a_manifest_is_named(table):
+def test_a_partial_read_stays_partial_and_is_not_stopped_by_damage_elsewhere(uri):
+    table = create(uri, noise("a", 4 << 20))
+    (file,) = files(table, "data")
+    flip(file, 3 << 20)
+    start = f"SELECT noise FROM nd_points('{uri}', 'noise') WHERE _index_n < 20000"
+    expected = noise("a", 4 << 20).noise.values[:20000]
+    np.testing.assert_equal(lance_nd.sql(start).to_arrow()[0].to_numpy(), expected)
+    assert metric(start, "bytes_read") < 1.3 * expected.nbytes
+    with pytest.raises(lance_nd.LanceNdError, match=f"{file.name}.*block at byte {3 << 20}"):
+        read(table)
+
+
+def test_a_manifest_whose_start_is_overwritten_does_not_pass_for_a_foreign_one(table):
+    latest = files(table, "_versions")[0]
+    latest.write_bytes(bytes(16) + latest.read_bytes()[16:])
+    with pytest.raises(lance_nd.LanceNdError, match=f"{latest.name}.*checksum"):
+        lance_nd.open(table.uri)
+
+
+def test_an_unknown_type_in_a_foreign_manifest_is_named(table):
+    lance.dataset(table.uri).delete("__global_attrs__.name = 'c'")
     latest = files(table, "_versions")[0]
     latest.write_bytes(latest.read_bytes().replace(b"double", b"douBle"))
     with pytest.raises(lance_nd.InvalidTableError, match=f"douBle.*{latest.name}"):
         lance_nd.open(table.uri)
+
+
+def test_a_missing_file_is_not_called_damaged_and_stops_a_clean_up(table):
+    gone, other = files(table, "data")
+    gone.unlink()
+    for call in (lambda: read(table), lambda: table.cleanup_old_versions(timedelta(0))):
+        with pytest.raises(lance_nd.LanceNdError, match=f"{gone.name} is missing") as raised:
+            call()
+        assert raised.value.storage_cause == "not_found"
+        assert "damaged" not in str(raised.value).replace(table.uri, "")
+    assert other.exists() and len(table.versions()) == 3
 
 
 def test_a_clean_up_names_a_damaged_old_manifest(table):

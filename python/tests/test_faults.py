@@ -1,14 +1,20 @@
 """Kills, a full disk and a failing object store leave the old version or the new one."""
 
+import os
+import pickle
 import random
 import resource
 import shutil
+import subprocess
+import sys
 import time
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
+import xarray as xr
 
 import lance_nd
 from casts import append, cast, create, data_files, names, noise, save
@@ -253,3 +259,61 @@ def test_an_outage_is_not_reported_as_damage_or_as_no_table(flaky):
         with pytest.raises(lance_nd.LanceNdError, match="503") as raised:
             call()
         assert raised.type is lance_nd.LanceNdError and "damaged" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("refuse", "unavailable"), ("deny", "permission_denied")]
+)
+@pytest.mark.parametrize("part", ["list-type", ".manifest", "/_deletions/", "/data/"])
+def test_an_error_has_its_kind_and_cause(s3, part, fault, cause):
+    table = create(s3.uri, [cast("a"), cast("b")], storage_options=s3.options)
+    table.delete("__global_attrs__.name = 'a'")
+    with proxied(s3, client_max_retries="0") as (proxy, remote):
+        proxy.fault = lambda method, path: fault if part in path else None
+        query = f"SELECT sum(temp) FROM nd_points('{s3.uri}', 'temp')"
+        for call in (
+            lambda: names(lance_nd.open(remote.uri, remote.options)),
+            lambda: lance_nd.sql(query, storage_options=remote.options).to_arrow(),
+        ):
+            with pytest.raises(lance_nd.LanceNdError) as raised:
+                call()
+            error = pickle.loads(pickle.dumps(raised.value))
+            assert (error.kind, error.storage_cause) == ("storage", cause), error
+            assert "damaged" not in str(error) and "backup" not in str(error)
+
+
+def test_a_clean_up_that_may_not_delete_exits_with_an_error(s3):
+    for name in "ab":
+        create(s3.uri, cast(name), mode="overwrite", storage_options=s3.options)
+    with proxied(s3) as (proxy, remote):
+        proxy.fault = lambda method, _: "deny" if method in ("DELETE", "POST") else None
+        options = [f"--storage={name}={value}" for name, value in remote.options.items()]
+        command = [sys.executable, "-m", "lance_nd", "cleanup", s3.uri, "--older-than=0", *options]
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "cannot remove _versions/" in done.stderr
+
+
+def read_with_few_handles(uri, spare):
+    """The rows of the points view, and what is said when no handle is left."""
+    lance_nd.sql("SELECT 1").to_arrow()
+    in_use = max(map(int, os.listdir("/dev/fd")))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + spare, in_use + spare))
+    count = lance_nd.sql(f"SELECT * FROM nd_points('{uri}', 'v0')").to_arrow().num_rows
+    table, held, errors = lance_nd.open(uri), [], []
+    with pytest.raises(OSError):
+        while True:
+            held.append(os.open(os.devnull, os.O_RDONLY))
+    for call in (lambda: list(table.scan()), lambda: lance_nd.open(uri), table.versions):
+        with pytest.raises(lance_nd.LanceNdError) as raised:
+            call()
+        errors.append((raised.value.kind, raised.value.storage_cause))
+    for handle in held:
+        os.close(handle)
+    return count, errors
+
+
+def test_a_file_takes_one_handle_and_a_lack_of_them_is_no_damage(uri):
+    chance = np.random.default_rng(0)
+    create(uri, xr.Dataset({f"v{n}": ("x", chance.random(1 << 14, "f4")) for n in range(40)}))
+    count, errors = in_process(read_with_few_handles, uri, 10)
+    assert (count, errors) == (1 << 14, [("storage", "too_many_open_files")] * 3)

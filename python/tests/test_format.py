@@ -2,16 +2,20 @@
 
 The tables in `formats/` are never written again. For a new format, run this file as a script
 with a new folder's name, and add that name to `FORMATS`.
+
+The files in `1` have only a checksum of the whole, and its manifests have none.
 """
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import zlib
 from pathlib import Path
 
 import lance
+import lance.file
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -20,7 +24,7 @@ import xarray as xr
 import lance_nd
 from casts import append, assert_same, cast, create, data_files, read, save
 
-FORMATS = ["1"]
+FORMATS = ["1", "1-checksums"]
 FOLDER = Path(__file__).parent / "formats"
 
 
@@ -55,6 +59,18 @@ def source_files():
             attrs={"run": "r1i1"},
         ),
     }
+
+
+def cut_pages_datasets():
+    """Enough values beside an absent variable for Lance to cut a full-zip page."""
+    count = np.arange(2**16 + 1)
+    both = {"n": ("x", count.astype("int8")), "text": ("x", np.array(["a", "b"])[count % 2])}
+    return [xr.Dataset(both), xr.Dataset({"other": 1})]
+
+
+def write_cut_pages(folder):
+    defaults = {"structural_encoding": "fullzip"}
+    create(folder / "cut_pages.lance", cut_pages_datasets(), column_defaults=defaults)
 
 
 def write_tables(folder):
@@ -111,6 +127,66 @@ def test_an_ingested_table_gives_its_files_back(stored, tmp_path):
 
     report = lance_nd.ingest(tmp_path / "model.nc", table.uri, key=lambda p: p.name, workers=1)
     assert (report.replaced, lance_nd.open(table.uri).count_rows()) == (1, 2)
+
+
+def test_pages_that_lance_cannot_read_together_are_read_and_rewritten(tmp_path):
+    """`write_cut_pages` made this table, with the code that wrote the other tables in `1`."""
+    uri = shutil.copytree(FOLDER / "1" / "cut_pages.lance", tmp_path / "t")
+    with pytest.raises(pa.ArrowInvalid):
+        lance.dataset(uri).to_table()
+    expected = [*cut_pages_datasets(), cast("c")]
+    table = append(uri, expected[-1])
+    for _ in range(2):
+        for found, dataset in zip(read(table), expected, strict=True):
+            assert_same(found, dataset)
+        table.compact()
+    assert lance.dataset(uri).to_table()["n"][0]["values"].as_py() == list(expected[0].n.values)
+
+
+def run_export(uri, out):
+    command = [sys.executable, "-m", "lance_nd", "export", uri, out]
+    raise lance_nd.LanceNdError(subprocess.run(command, capture_output=True, text=True).stderr)
+
+
+@pytest.mark.parametrize(
+    "hand_on",
+    [
+        lambda uri, _: lance_nd.open(uri).compact(),
+        lambda uri, _: lance_nd.open(uri).widen("v", pa.float64()),
+        lambda uri, _: lance_nd.sql(
+            "INSERT OVERWRITE t SELECT * FROM t", {"t": lance_nd.open(uri)}
+        ),
+        lambda uri, out: lance_nd.sql(
+            f"COPY (SELECT v FROM nd_points('{uri}', 'v')) TO '{out}' STORED AS PARQUET"
+        ),
+        run_export,
+    ],
+    ids=["compact", "widen", "insert", "copy", "export"],
+)
+def test_damage_that_only_the_whole_checksum_shows_is_not_handed_on(tmp_path, hand_on):
+    uri = shutil.copytree(FOLDER / "1" / "ingested.lance", tmp_path / "t")
+    values = np.arange(3, dtype="float32").tobytes()
+    (file,) = (file for file in uri.glob("data/*") if values in file.read_bytes())
+    file.write_bytes(file.read_bytes().replace(values, values[:-1] + b"A"))
+    # A plain read does not notice, and fills the caches.
+    assert lance_nd.open(uri).get("model.nc").v[2] == 8
+    with pytest.raises(lance_nd.LanceNdError, match=f"{file.name}.*checksum"):
+        hand_on(uri, tmp_path / "out")
+    assert lance_nd.open(uri).version == 2
+
+
+def test_checksums_are_where_the_format_says(uri):
+    create(uri, cast("a", 3000))
+    (file,), (manifest,) = Path(uri).glob("data/*"), Path(uri).glob("_versions/*")
+    content = file.read_bytes()
+    start = len(content) - int(file.name[16:24], 16)
+    assert (file.name[12], int(file.name[24:32], 16)) == ("8", zlib.crc32(content[start:]))
+    blocks = [zlib.crc32(content[:start][at : at + 4096]) for at in range(0, start, 4096)]
+    in_lance = lance.file.LanceFileReader(str(file)).read_global_buffer(1)
+    assert content[start:].startswith(in_lance)
+    assert np.frombuffer(in_lance, "<u4").tolist() == blocks
+    content = manifest.read_bytes()
+    assert content[:8] == b"ndCR" + zlib.crc32(content[8:]).to_bytes(4, "little")
 
 
 def test_a_new_table_has_the_documented_additions(uri):

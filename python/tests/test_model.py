@@ -1,8 +1,16 @@
-"""Random sequences of every operation, from Python and from SQL, against a plain model."""
+"""Random sequences of every operation, from Python, SQL and pylance, against a plain model.
 
+Any step may run while another thread cleans up all old versions, again and again.
+"""
+
+import contextlib
+import functools
 import itertools
 import shutil
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -53,8 +61,23 @@ def agree(model, real):
     return expected, real()
 
 
+def step(**arguments):
+    """A rule that, one time in three, races clean-ups."""
+
+    def decorate(action):
+        @functools.wraps(action, assigned=("__name__", "__qualname__"))
+        def run(self, races, **given):
+            with self.racing_clean_ups() if races else contextlib.nullcontext():
+                action(self, **given)
+
+        del run.__wrapped__
+        return rule(races=st.sampled_from([False, False, True]), **arguments)(run)
+
+    return decorate
+
+
 class Machine(RuleBasedStateMachine):
-    steps = 0
+    steps = races = 0
 
     def __init__(self):
         super().__init__()
@@ -65,6 +88,8 @@ class Machine(RuleBasedStateMachine):
         self.names = (f"row{number}" for number in itertools.count())
         # An object that lags behind the table, as one does in a long-running program.
         self.held = None
+        self.rival = None
+        self.is_racing = self.may_leave_files = False
 
     def teardown(self):
         try:
@@ -74,11 +99,38 @@ class Machine(RuleBasedStateMachine):
                 self.check_with_other_readers()
                 self.clean_up(in_sql=False)
                 used = lance.dataset(self.uri).get_fragments()
-                assert {file.name for file in Path(self.uri).glob("data/*")} == {
-                    file.path for fragment in used for file in fragment.data_files()
-                }
+                used = {file.path for fragment in used for file in fragment.data_files()}
+                stored = {file.name for file in Path(self.uri).glob("data/*")}
+                # What a clean-up has spared for a restore that then failed stays for seven days.
+                assert stored >= used if self.may_leave_files else stored == used
         finally:
             shutil.rmtree(self.folder)
+
+    @contextlib.contextmanager
+    def racing_clean_ups(self):
+        done, started = threading.Event(), threading.Event()
+
+        def clean_up():
+            while True:
+                is_last = done.is_set()
+                started.set()
+                with contextlib.suppress(lance_nd.TableNotFoundError):
+                    lance_nd.open(self.uri).cleanup_old_versions(timedelta(0))
+                if is_last:
+                    return
+
+        Machine.races += 1
+        with ThreadPoolExecutor() as pool:
+            cleaner, self.is_racing = pool.submit(clean_up), True
+            started.wait()
+            try:
+                yield
+            finally:
+                done.set()
+                self.is_racing = False
+                cleaner.result()
+        if self.history.latest is not None:
+            self.history.versions = {self.history.number: self.history.latest}
 
     def table(self):
         self.held = self.held or lance_nd.open(self.uri)
@@ -104,7 +156,7 @@ class Machine(RuleBasedStateMachine):
         return pair is not None
 
     @precondition(lambda self: len(self.writers) < 3)
-    @rule(
+    @step(
         mode=st.sampled_from(["append", "append", "append", "create", "overwrite"]),
         casting=CASTINGS,
         stats=st.booleans(),
@@ -118,7 +170,7 @@ class Machine(RuleBasedStateMachine):
             self.write(len(self.writers) - 1, contents)
 
     @has_writer
-    @rule(which=ANY, contents=st.lists(CONTENTS, min_size=1, max_size=3))
+    @step(which=ANY, contents=st.lists(CONTENTS, min_size=1, max_size=3))
     def write(self, which, contents):
         pair = model, writer = self.writers[which % len(self.writers)]
         for content in contents:
@@ -128,7 +180,7 @@ class Machine(RuleBasedStateMachine):
                 return self.writers.remove(pair)
 
     @has_writer
-    @rule(which=ANY, abort=st.sampled_from([False, False, False, True]))
+    @step(which=ANY, abort=st.sampled_from([False, False, False, True]))
     def close(self, which, abort):
         model, writer = self.writers.pop(which % len(self.writers))
         if abort:
@@ -136,14 +188,14 @@ class Machine(RuleBasedStateMachine):
         else:
             agree(model.finish, writer.finish)
 
-    @rule(contents=st.lists(CONTENTS, min_size=1, max_size=3), stats=st.booleans())
+    @step(contents=st.lists(CONTENTS, min_size=1, max_size=3), stats=st.booleans())
     def write_at_once(self, contents, stats):
         self.open_writer("append" if self.history.latest else "create", "lossless", stats)
         self.write(-1, contents)
         self.close(-1, abort=False)
 
     @has_table
-    @rule(group=GROUPS, name=VARIABLES, value=st.integers(-9, 9), kind=TYPES, casting=CASTINGS)
+    @step(group=GROUPS, name=VARIABLES, value=st.integers(-9, 9), kind=TYPES, casting=CASTINGS)
     def append_in_sql(self, group, name, value, kind, casting):
         row = Row(next(self.names), group, None, {name: np.array([value], kind)})
         values = f"CAST([{value}] AS {SQL_TYPES[kind.name]}[])"
@@ -160,7 +212,7 @@ class Machine(RuleBasedStateMachine):
         )
 
     @has_table
-    @rule(group=GROUPS, way=st.sampled_from(["python", "function", "statement"]))
+    @step(group=GROUPS, way=st.sampled_from(["python", "function", "statement"]))
     def delete_group(self, group, way):
         condition = f"__global_attrs__.grp = {group}"
         if way == "python":
@@ -173,7 +225,7 @@ class Machine(RuleBasedStateMachine):
         assert deleted == self.history.delete(lambda row: row.group == group)
 
     @has_table
-    @rule(name=VARIABLES, bound=st.integers(0, 9))
+    @step(name=VARIABLES, bound=st.integers(0, 9))
     def delete_by_value(self, name, bound):
         if name in self.history.latest.types:
             query = f"""SELECT * FROM nd_delete(URI, '"{name}".values > {bound}')"""
@@ -183,7 +235,7 @@ class Machine(RuleBasedStateMachine):
             assert self.sql(query)[0]["deleted"] == expected
 
     @has_table
-    @rule(name=VARIABLES, to=TYPES, in_sql=st.booleans())
+    @step(name=VARIABLES, to=TYPES, in_sql=st.booleans())
     def widen(self, name, to, in_sql):
         def model():
             stored = self.history.latest.types.get(name)
@@ -197,7 +249,7 @@ class Machine(RuleBasedStateMachine):
             agree(model, lambda: self.table().widen(name, pa.from_numpy_dtype(to)))
 
     @has_table
-    @rule(
+    @step(
         fragment_bytes=st.sampled_from([600, 3000, 6000, 1 << 27]),
         fraction=st.sampled_from([0.1, 0.5, 1.0]),
         in_sql=st.booleans(),
@@ -212,14 +264,45 @@ class Machine(RuleBasedStateMachine):
             self.history.commit(self.history.latest)
 
     @has_table
-    @rule(which=ANY, in_sql=st.booleans())
+    @step(which=ANY, in_sql=st.booleans())
     def restore(self, which, in_sql):
         number = list(self.history.versions)[which % len(self.history.versions)]
-        if in_sql:
-            self.sql(f"SELECT * FROM nd_restore(URI, {number})")
+        self.may_leave_files |= self.is_racing
+        try:
+            if in_sql:
+                self.sql(f"SELECT * FROM nd_restore(URI, {number})")
+            else:
+                self.table().restore(number)
+        except lance_nd.LanceNdError as error:
+            assert self.is_racing and "a clean-up has removed it" in str(error), error
         else:
-            self.table().restore(number)
-        self.history.commit(self.history.versions[number])
+            self.history.commit(self.history.versions[number])
+
+    @precondition(lambda self: self.history.latest is not None and self.history.latest.rows)
+    @step(which=ANY, deletes=st.booleans())
+    def change_with_pylance(self, which, deletes):
+        """It copies a dataset without its stats, or deletes one. Its handle may lag behind."""
+        version = self.history.latest
+        row = version.rows[which % len(version.rows)]
+        condition = f"__global_attrs__.name = '{row.name}'"
+        latest = lance.dataset(self.uri)
+        # Lance's own append goes wrong if the fields have changed since it opened the table.
+        if deletes or self.rival is None or self.rival.lance_schema != latest.lance_schema:
+            self.rival = latest
+        if deletes:
+            self.rival.delete(condition)
+            self.history.commit(version.without(lambda other: other.name == row.name))
+            return
+        columns = [name for name in latest.schema.names if not name.startswith("__stats__:")]
+        copy = latest.to_table(columns).slice(which % len(version.rows), 1)
+        try:
+            self.rival.insert(pa.Table.from_pylist(copy.to_pylist(), copy.schema))
+        except OSError as error:
+            # It may refuse to follow an overwrite or a restore, but must not lose its commit.
+            assert self.rival is not latest, error
+            self.rival, self.may_leave_files = None, True
+        else:
+            self.history.commit(replace(version, rows=(*version.rows, row)))
 
     @precondition(lambda self: len(self.history.versions) > 4)
     @rule(in_sql=st.booleans())
@@ -273,7 +356,7 @@ def test_the_table_follows_the_model():
     run_state_machine_as_test(
         Machine,
         settings=settings(
-            max_examples=effort(12, 450),
+            max_examples=effort(12, 750),
             stateful_step_count=30,
             derandomize=True,
             database=None,
@@ -283,4 +366,4 @@ def test_the_table_follows_the_model():
             suppress_health_check=list(HealthCheck),
         ),
     )
-    print(f"{Machine.steps} steps")
+    print(f"{Machine.steps} steps, of which {Machine.races} raced clean-ups")

@@ -1,5 +1,8 @@
 """Exchange with a plain Lance reader and writer, by the published layout."""
 
+from datetime import timedelta
+from pathlib import Path
+
 import lance
 import numpy as np
 import pyarrow as pa
@@ -132,3 +135,36 @@ def test_a_delete_by_pylance_has_no_checksum_and_is_read(uri):
     lance.dataset(uri).delete("__global_attrs__.name = 'b'")
     table = lance_nd.open(uri)
     assert (names(table), table.verify()["datasets"]) == (["a", "c"], 2)
+
+
+@pytest.mark.parametrize("cleaner", [lance_nd.open, lance.dataset])
+def test_a_pylance_writer_that_lags_behind_a_clean_up_loses_no_commit(uri, cleaner):
+    create(uri, [cast("a"), cast("b")])
+    held = lance.dataset(uri)
+    held.delete("__global_attrs__.name = 'a'")
+    append(uri, cast("c"))
+    append(uri, cast("d"))
+    cleaner(uri).cleanup_old_versions(timedelta(0))
+    held.insert(lance.dataset(uri).to_table(limit=1))
+    assert names(lance_nd.open(uri)) == list("bcdb")
+
+
+def test_a_clean_up_keeps_what_pylance_has_tagged_branched_and_indexed(uri):
+    for name in "abcd":
+        create(uri, cast(name), mode="overwrite")
+    other = lance.dataset(uri)
+    other.tags.create("paper", 1)
+    other.create_branch("trial", 2)
+    for _ in range(2):
+        other.create_scalar_index("__global_attrs__.name", "BTREE", replace=True)
+    table = append(uri, cast("e"))
+    table.restore(table.version)
+    table.cleanup_old_versions(timedelta(0))
+
+    assert [version for version, _ in table.versions()] == [1, 2, table.version]
+    assert names(table.checkout(1)) == ["a"]
+    assert lance.dataset(uri).checkout_version(("trial", None)).to_table().num_rows == 1
+    scanner = lance.dataset(uri).scanner(filter="__global_attrs__.name = 'd'")
+    assert "ScalarIndexQuery" in scanner.explain_plan() and scanner.to_table().num_rows == 1
+    assert len({file.parent for file in Path(uri).glob("_indices/*/*")}) == 1
+    assert len(list(Path(uri).glob("data/*"))) == 4

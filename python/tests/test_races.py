@@ -178,3 +178,37 @@ def test_ingests_with_unlike_and_with_shared_files_all_succeed(place, barrier, t
     assert in_processes(*[(ingest_folder, place, together, f) for f in folders]) == [{}] * 3
     found = [(r.attrs["writer"], r.attrs["number"], *r.keys()) for r in open_table(place).scan()]
     assert sorted(found) == [(-1, 0, "v"), *rows]
+
+
+def first_ingest(place, barrier, folder):
+    def wait_for_the_others(dataset):
+        barrier.wait()
+        return dataset
+
+    options = {"workers": 1, "preprocess": wait_for_the_others, "storage_options": place.options}
+    return lance_nd.ingest(folder, place.uri, **options).added
+
+
+def test_first_ingests_all_succeed(place, barrier, tmp_path):
+    rows = [(-1, 0, "v"), (0, 0, "v"), (1, 0, "w")]
+    files = [save(marked(*row), tmp_path / f"in{row[0]}.nc") for row in rows]
+    together = barrier(3)
+    assert in_processes(*[(first_ingest, place, together, file) for file in files]) == [1] * 3
+    assert_holds(place, rows[1:])
+
+
+def test_delete_missing_spares_a_key_that_another_run_has_stored_meanwhile(uri, tmp_path):
+    folder, options = tmp_path / "in", {"key": lambda path: path.stem[1:], "workers": 1}
+    old = [save(marked(0, number), folder / f"R{number}.nc") for number in (1, 2)]
+    lance_nd.ingest(folder, uri, **options)
+    for file in old:
+        file.unlink()
+    save(marked(0, 3), folder / "R3.nc")
+
+    def other_run(dataset):
+        lance_nd.ingest(save(marked(1, 1), folder / "D1.nc"), uri, **options)
+        return dataset
+
+    report = lance_nd.ingest(folder, uri, delete_missing=True, preprocess=other_run, **options)
+    assert (report.added, report.deleted) == (1, 1)
+    assert [row["v"].to_numpy().tolist() for row in lance_nd.open(uri).scan()] == [[1, 1], [0, 3]]

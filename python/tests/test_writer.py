@@ -424,3 +424,15 @@ def test_an_attribute_in_a_full_dictionary(uri):
     field = batch.schema.field("__global_attrs__").with_type(attrs.type)
     table = create(uri, batch.set_column(batch.num_columns - 1, field, attrs))
     assert next(table.scan()).attrs == {"ship": "127"}
+
+
+@pytest.mark.parametrize("casting", ["no", "lossless"])
+@pytest.mark.parametrize("megabytes", [2, 260])
+def test_a_large_array_may_be_changed_once_it_is_written(uri, casting, megabytes):
+    """The larger one is a fragment of its own, which is written without a copy."""
+    values = np.full(megabytes << 17, 1.5)
+    with lance_nd.create(uri, casting=casting, target_fragment_bytes=64 << 20) as writer:
+        writer.write(xr.Dataset({"v": ("x", values)}))
+        values[:] = 0
+    query = f"SELECT min(v), count(v) FROM nd_points('{uri}', 'v')"
+    assert list(lance_nd.sql(query).to_pandas().iloc[0]) == [1.5, values.size]
