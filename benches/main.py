@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import argo
+import checksums
 import growth
 import race
 import scaling
@@ -16,6 +17,7 @@ from report import markdown, text_chart, write_chart
 PARTS = {
     "race": race.measure,
     "writing": writing.measure,
+    "checksums": checksums.measure,
     "argo": argo.measure,
     "scaling": scaling.measure,
     "growth": growth.measure,

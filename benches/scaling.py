@@ -82,6 +82,32 @@ def length(folder: Path, scale: float) -> Iterator[Result]:
         )
 
 
+def write_one(table: Path, values: int) -> None:
+    dataset = xr.Dataset({"v": ("x", np.random.default_rng(0).random(values, "float32"))})
+    with lance_nd.create(table, stats=True) as writer:
+        writer.write(dataset)
+
+
+def write_unlike(table: Path, count: int) -> None:
+    with lance_nd.create(table, stats=True) as writer:
+        for number in range(count):
+            writer.write(xr.Dataset({f"v{number}": ("x", np.zeros(5))}))
+
+
+def extremes(folder: Path, scale: float) -> Iterator[Result]:
+    """One large dataset, and small ones that each bring a new variable."""
+    values, count = round(250e6 * scale), max(1, round(800 * scale))
+    peak, _ = in_fresh_process(partial(write_one, folder / "one.lance", values))
+    work = "Peak memory of writing one dataset, with that dataset"
+    yield Result(work, peak, "the dataset", 4e-6 * values, "MB", 3)
+    few, many = (
+        in_fresh_process(partial(write_unlike, folder / f"{n}.lance", n))[0]
+        for n in (count, 4 * count)
+    )
+    work = f"Peak memory of writing {4 * count:,} datasets that share no variable"
+    yield Result(work, many, f"{count:,}", few, "MB", 4)
+
+
 def get_first(uri: Path) -> None:
     lance_nd.open(uri).get("000000.nc")
 
@@ -139,7 +165,7 @@ def width(folder: Path, scale: float) -> Iterator[Result]:
 
 def measure(workdir: Path, scale: float) -> Iterator[Result]:
     folder = workdir / "scaling"
-    for part in (length, lookup, width):
+    for part in (length, extremes, lookup, width):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         yield from part(folder, scale)
