@@ -84,8 +84,8 @@ def test_filters_and_deletes_follow_the_values(uri, change, compactor):
     assert names(lance_nd.open(uri)) == others
 
 
-@pytest.mark.parametrize("change", [change for change in CHANGES if "stale" not in change][::2])
-def test_missing_stats_are_no_damage(uri, change):
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_stats_of_other_writers_are_no_damage(uri, change):
     create(uri, [dataset("low", a=1, b=40), dataset("high", a=30, b=2)], stats=True)
     CHANGES[change][0](uri)
     table = lance_nd.open(uri)

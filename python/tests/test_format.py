@@ -159,9 +159,10 @@ def run_export(uri, out):
         lambda uri, out: lance_nd.sql(
             f"COPY (SELECT v FROM nd_points('{uri}', 'v')) TO '{out}' STORED AS PARQUET"
         ),
+        lambda uri, _: lance_nd.sql(f"CREATE TABLE m AS SELECT * FROM nd_datasets('{uri}')"),
         run_export,
     ],
-    ids=["compact", "widen", "insert", "copy", "export"],
+    ids=["compact", "widen", "insert", "copy", "create", "export"],
 )
 def test_damage_that_only_the_whole_checksum_shows_is_not_handed_on(tmp_path, hand_on):
     uri = shutil.copytree(FOLDER / "1" / "ingested.lance", tmp_path / "t")
@@ -173,6 +174,29 @@ def test_damage_that_only_the_whole_checksum_shows_is_not_handed_on(tmp_path, ha
     with pytest.raises(lance_nd.LanceNdError, match=f"{file.name}.*checksum"):
         hand_on(uri, tmp_path / "out")
     assert lance_nd.open(uri).version == 2
+
+
+def test_no_commit_vouches_for_a_manifest_that_has_lost_a_fragment(tmp_path):
+    uri = shutil.copytree(FOLDER / "1" / "ingested.lance", tmp_path / "t")
+    files, manifest = data_files(uri), min(uri.glob("_versions/*"))
+    content = bytearray(manifest.read_bytes())
+    # This makes the tag of a fragment that of a field which Lance skips.
+    assert content[3519] == 0x12
+    content[3519] ^= 0x20
+    manifest.write_bytes(content)
+    table = lance_nd.open(uri)
+    for change in (lambda: append(uri, cast("c")), lambda: table.restore(2)):
+        with pytest.raises(lance_nd.InvalidTableError, match=manifest.name):
+            change()
+    assert data_files(uri) == files
+    table.restore(1)
+    assert table.verify()["datasets"] == lance.dataset(uri, version=1).count_rows()
+
+
+def test_a_clone_by_pylance_opens(uri, tmp_path):
+    create(uri, cast("a"))
+    lance.dataset(uri).deep_clone(str(tmp_path / "clone"), 1)
+    assert_same(read(append(tmp_path / "clone", cast("b")))[0], cast("a"))
 
 
 def test_checksums_are_where_the_format_says(uri):

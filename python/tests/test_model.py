@@ -167,11 +167,14 @@ class Machine(RuleBasedStateMachine):
     )
     def start(self, contents, **options):
         if self.open_writer(**options):
-            self.write(len(self.writers) - 1, contents)
+            self.write_to(-1, contents)
 
     @has_writer
     @step(which=ANY, contents=st.lists(CONTENTS, min_size=1, max_size=3))
     def write(self, which, contents):
+        self.write_to(which, contents)
+
+    def write_to(self, which, contents):
         pair = model, writer = self.writers[which % len(self.writers)]
         for content in contents:
             row = Row(next(self.names), *content)
@@ -182,6 +185,9 @@ class Machine(RuleBasedStateMachine):
     @has_writer
     @step(which=ANY, abort=st.sampled_from([False, False, False, True]))
     def close(self, which, abort):
+        self.close_writer(which, abort)
+
+    def close_writer(self, which, abort):
         model, writer = self.writers.pop(which % len(self.writers))
         if abort:
             writer.abort()
@@ -191,8 +197,8 @@ class Machine(RuleBasedStateMachine):
     @step(contents=st.lists(CONTENTS, min_size=1, max_size=3), stats=st.booleans())
     def write_at_once(self, contents, stats):
         self.open_writer("append" if self.history.latest else "create", "lossless", stats)
-        self.write(-1, contents)
-        self.close(-1, abort=False)
+        self.write_to(-1, contents)
+        self.close_writer(-1, abort=False)
 
     @has_table
     @step(group=GROUPS, name=VARIABLES, value=st.integers(-9, 9), kind=TYPES, casting=CASTINGS)

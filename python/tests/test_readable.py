@@ -36,7 +36,8 @@ def texts(chance, numbers):
     longest = chance.choice([0, 0, 255, 256, 300, 40_000, 200_000])
     is_long = np.zeros(len(numbers), bool)
     is_long[chance.integers(0, len(numbers) or 1, 3 * bool(longest and len(numbers)))] = True
-    return pc.if_else(is_long, chance.bytes(longest // 2).hex(), short)
+    long = pa.array([chance.bytes(longest // 2).hex()] * is_long.sum(), pa.utf8())
+    return pc.replace_with_mask(short, is_long, long)
 
 
 def values(chance, kind, count):
@@ -86,8 +87,8 @@ def lists(parts, kind):
 
 def as_batch(rows, kind):
     parts, attrs = zip(*rows, strict=True)
-    no_attr = pa.array([attr is None for attr in attrs])
-    attr = lists(attrs, pa.int16()).take(pa.array(range(len(rows)), mask=no_attr))
+    no_attr = np.array([attr is None for attr in attrs])
+    attr = lists(attrs, pa.int16()).take(pa.array(np.arange(len(rows)), mask=no_attr))
     shapes = [[] if part is None else [len(part)] for part in parts]
     children = {
         "values": lists(parts, kind),
@@ -190,3 +191,27 @@ def test_reads_that_are_left_to_lance_are_counted(uri, layout, switch, falls_bac
     monkeypatch.setenv("LANCE_ND_PAGE_DECODER", switch)
     query = f"SELECT sum(v) FROM nd_points('{uri}', 'v')"
     assert (metric(query, "decoder_fallbacks") > 0) == falls_back
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "form"),
+    [
+        (pa.float32(), {}, "noise"),
+        (pa.float32(), {"compression": "lz4", "byte_stream_split": "on"}, "noise"),
+        (pa.int16(), {}, "nulls"),
+        (pa.int8(), {}, "runs"),
+        (pa.int8(), {}, "constant end"),
+    ],
+)
+def test_a_row_that_is_encoded_in_stretches_reads_back(uri, kind, options, form, monkeypatch):
+    chance, count = np.random.default_rng(0), effort(2, 3) * 2**22 + 1234
+    numbers = chance.integers(0, 100 if kind == pa.int8() else 10_000, count)
+    if form == "runs":
+        numbers = np.repeat(numbers[: count // 7], 7)
+    elif form == "constant end":
+        numbers[2**21 :] = 3
+    is_null = chance.random(len(numbers)) < 0.1 if form == "nulls" else None
+    rows = [(pa.array(numbers.astype(kind.to_pandas_dtype()), mask=is_null), None)]
+    with lance_nd.create(uri, stats=True, column_defaults=options) as writer:
+        writer.write(as_batch(rows, kind))
+    assert_all_read(uri, rows, kind, monkeypatch)

@@ -93,7 +93,8 @@ def test_time_travel_by_timestamp(casts):
     assert value(f"{create}; SELECT count(*) FROM t", params=[casts.uri, str(between)]) == 4
 
 
-def test_sql_copies_leave_keys_behind(tmp_path, uri):
+@pytest.mark.filterwarnings("ignore:.*without a key")
+def test_sql_copies_within_a_table_leave_keys_behind(tmp_path, uri):
     cast(1).to_netcdf(tmp_path / "a.nc")
     lance_nd.ingest([tmp_path / "a.nc"], uri, key=lambda path: path.name, workers=1)
     tables = {"t": lance_nd.open(uri)}

@@ -85,6 +85,11 @@ def test_insert_keeps_keys(chunked):
     assert chunked.keys() == ["a", "a", "b", "b"]
     chunked.sql("INSERT INTO t SELECT * REPLACE ('old/' || _key AS _key) FROM t WHERE _key = 'b'")
     assert_same(lance_nd.open(chunked.uri).get("old/b"), xr.load_dataset(chunked.files["b"]))
+    assert chunked.ingest() == lance_nd.IngestReport(unchanged=2)
+    # A copy under another key outlives the file.
+    chunked.files["b"].unlink()
+    chunked.ingest()
+    assert chunked.keys() == ["a", "a", "old/b", "old/b"]
 
 
 def test_a_changed_dataset_keeps_its_key_but_not_its_record(whole):
@@ -118,7 +123,10 @@ def test_a_key_that_the_table_has_is_not_stored_again(whole):
             "SELECT * REPLACE ('same' || left(_key, 0) AS _key) FROM t",
             ["same"] * 2 + [None] * 2,
         ),
-        ("chunked", "SELECT _key, nd_isel(T, 'time', 0) AS T FROM t", [None] * 4),
+        ("chunked", "SELECT _key, nd_isel(T, 'time', 0, 1) AS T FROM t", [None] * 4),
+        ("chunked", "SELECT _key, junk, __global_attrs__ FROM t", [None] * 4),
+        ("chunked", "SELECT DISTINCT ON (_key) * FROM t", [None] * 2),
+        ("chunked", "SELECT * REPLACE ('a' AS _key) FROM t WHERE _key = 'a'", [None] * 2),
     ],
 )
 def test_no_two_datasets_and_no_chunk_without_its_position_have_a_key(
@@ -130,10 +138,12 @@ def test_no_two_datasets_and_no_chunk_without_its_position_have_a_key(
     assert archive.keys() == expected
 
 
-def test_rows_that_may_be_chunks_all_lose_their_key(chunked):
-    with keyless(4):
-        chunked.sql("CREATE TABLE m AS SELECT * FROM t; INSERT OVERWRITE t SELECT * FROM m")
-    assert chunked.keys() == [None] * 4
+@pytest.mark.parametrize(("where", "count"), [("true", 4), ("nd_size(T) = 4", 2)])
+def test_rows_that_may_be_chunks_all_lose_their_key(chunked, where, count):
+    copy = f"CREATE TABLE m AS SELECT * FROM t WHERE {where}"
+    with keyless(count):
+        chunked.sql(f"{copy}; INSERT OVERWRITE t SELECT * FROM m")
+    assert chunked.keys() == [None] * count
 
 
 @pytest.mark.parametrize("mode", ["append", "overwrite"])

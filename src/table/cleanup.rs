@@ -9,16 +9,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
-use lance::dataset::refs::{
-    BranchContents, TagContents, base_branches_contents_path, base_tags_path,
-};
 use lance_table::feature_flags::{ensure_can_read_manifest, ensure_can_write_manifest};
 use lance_table::io::commit::ManifestLocation;
 use object_store::ObjectMeta;
 use object_store::path::Path;
-use serde::de::DeserializeOwned;
 
 use super::manifest::{self, ManifestFile};
+use super::refs::named_versions;
 use super::store::Store;
 use super::{Table, commit, restore};
 use crate::{Error, Result};
@@ -59,7 +56,7 @@ impl Table {
         let files = cleanup.list_files().await?;
         cleanup.check_complete(staying, &files).await?;
         cleanup.remove_versions(expired).await?;
-        cleanup.spare_restored().await?;
+        cleanup.spare_restored(latest.version()).await?;
         cleanup.remove_files(files, now - WRITERS_TIME).await?;
         Ok(cleanup.done)
     }
@@ -94,27 +91,43 @@ impl Cleanup<'_> {
             .map(read)
             .buffered(8);
         let (mut expired, mut staying, mut proven) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut oldest_young = u64::MAX;
         while let Some(file) = files.try_next().await? {
             let Some(file) = file else { continue };
             let (manifest, version) = (&file.manifest, file.location.version);
             let is_old = cutoff.is_some_and(|cutoff| manifest.timestamp() <= cutoff);
-            if is_old && Some(version) != latest && !named.contains(&version) {
-                // The writer of an orphan is about to commit its files again.
-                if commit::own_entry(manifest).is_none_or(|own| proven.contains(own.id)) {
+            let is_needed = Some(version) == latest || named.contains(&version);
+            // The writer of an orphan is about to commit its files again, and it may name others
+            // that are long gone.
+            let is_version =
+                is_needed || commit::own_entry(manifest).is_none_or(|own| proven.contains(own.id));
+            if is_old && !is_needed {
+                if is_version {
                     let files = commit::files_and_indexes(store, &file).await?;
                     self.released.extend(files);
                 }
                 self.seen.insert(version);
                 expired.push(file.location.clone());
             } else {
-                let mut own = commit::files(store, manifest);
-                own.retain(|path| !self.kept.contains(path));
-                staying.push((file.location.clone(), own.into_iter().collect()));
+                if is_version {
+                    let mut own = commit::files(store, manifest);
+                    own.retain(|path| !self.kept.contains(path));
+                    staying.push((file.location.clone(), own.into_iter().collect()));
+                }
+                if !is_needed {
+                    oldest_young = version;
+                }
                 self.keep(&file).await?;
             }
             proven.extend(commit::entries(manifest).map(|entry| entry.id.to_owned()));
         }
         expired.reverse();
+        // Clocks may disagree. A version that outlives the next ones would pass for an orphan.
+        for later in expired.split_off(expired.partition_point(|it| it.version < oldest_young)) {
+            if let Some(file) = ManifestFile::read(store, later).await? {
+                self.keep(&file).await?;
+            }
+        }
         Ok((expired, staying))
     }
 
@@ -122,15 +135,7 @@ impl Cleanup<'_> {
         let known = ensure_can_read_manifest(&file.manifest)
             .and_then(|()| ensure_can_write_manifest(&file.manifest));
         known.map_err(|error| self.store.error("clean up", error))?;
-        if !file.is_understood() {
-            return Err(Error::InvalidTable(format!(
-                "table '{}': the manifest {} has no checksum, and parts that this release does \
-                 not know, so no file was removed. Restore a version that is known to be whole, \
-                 or clean up with the program that wrote it",
-                self.store.location,
-                self.store.relative(&file.location.path)
-            )));
-        }
+        file.check_understood(self.store)?;
         let files = commit::files_and_indexes(self.store, file).await?;
         self.kept.extend(files);
         self.seen.insert(file.location.version);
@@ -159,14 +164,14 @@ impl Cleanup<'_> {
     async fn check_complete(&self, staying: Vec<Staying>, files: &[ObjectMeta]) -> Result<()> {
         let listed: HashSet<_> = files.iter().map(|file| &file.location).collect();
         for (manifest, used) in staying {
-            let Some(lacking) = used.iter().find(|path| !listed.contains(path)) else {
-                continue;
-            };
+            let unlisted = used.into_iter().filter(|path| !listed.contains(path));
             // Another clean-up may have removed that version meanwhile.
-            if self.store.size(&manifest.path).await?.is_some() {
+            if let Err(error) = self.store.check_present(unlisted).await
+                && self.store.find(&manifest.path).await?.is_some()
+            {
                 let name = self.store.relative(&manifest.path);
                 let refusal = format!("nothing was cleaned up, because of the manifest {name}");
-                return Err(self.store.missing(lacking).about(refusal));
+                return Err(error.about(refusal));
             }
         }
         Ok(())
@@ -187,27 +192,36 @@ impl Cleanup<'_> {
     }
 
     /// Keeps the files of restores that are under way, and of all versions since the survey.
-    async fn spare_restored(&mut self) -> Result<()> {
+    /// The table is known to have reached the version `opened`.
+    async fn spare_restored(&mut self, opened: u64) -> Result<()> {
         let store = self.store;
-        // A pin goes only after its commit, so the manifests are listed after the pins are read.
-        self.kept.extend(restore::pinned_files(store).await?);
-        loop {
-            let mut has_latest = false;
+        let mut reached = self.seen.iter().copied().fold(opened, u64::max);
+        for _ in 0..100 {
+            // A pin goes only after its commit, so the manifests are listed after the pins are read.
+            self.kept.extend(restore::pinned_files(store).await?);
+            let mut latest = 0;
             for location in manifest::list(store).await? {
-                has_latest = self.seen.contains(&location.version);
-                if !has_latest && let Some(file) = ManifestFile::read(store, location).await? {
+                latest = location.version;
+                if !self.seen.contains(&latest)
+                    && let Some(file) = ManifestFile::read(store, location).await?
+                {
                     self.keep(&file).await?;
-                    has_latest = true;
                 }
             }
-            // Otherwise another clean-up has removed it, and a later version has its files.
-            if has_latest {
+            // What another clean-up has removed unseen may have been pinned just before.
+            let mut since = reached + 1..latest;
+            if latest >= reached
+                && since.all(|it| self.seen.contains(&it))
+                && self.seen.contains(&latest)
+            {
                 return Ok(());
             }
-            manifest::find_latest(store)
-                .await?
-                .ok_or_else(|| Table::not_found(&store.location))?;
+            reached = reached.max(latest);
         }
+        Err(Error::CommitConflict(format!(
+            "table '{}': other clean-ups kept removing its new versions, so unused files stay",
+            store.location
+        )))
     }
 
     /// Removes as many as it can. `abandoned` is when a file of no version must have been written.
@@ -241,28 +255,4 @@ impl Cleanup<'_> {
             1 + failures.count()
         )))
     }
-}
-
-/// The versions that have a tag, or from which a branch starts.
-async fn named_versions(store: &Store) -> Result<HashSet<u64>> {
-    let tags: Vec<TagContents> = read_all(store, base_tags_path(&store.base)).await?;
-    let branches: Vec<BranchContents> =
-        read_all(store, base_branches_contents_path(&store.base)).await?;
-    let tags = tags.into_iter().map(|tag| (tag.branch, tag.version));
-    let starts = (branches.into_iter()).map(|branch| (branch.parent_branch, branch.parent_version));
-    let on_main = tags.chain(starts).filter(|(branch, _)| branch.is_none());
-    Ok(on_main.map(|(_, version)| version).collect())
-}
-
-async fn read_all<T: DeserializeOwned>(store: &Store, folder: Path) -> Result<Vec<T>> {
-    let mut all = Vec::new();
-    for ObjectMeta { location, .. } in store.list(&folder).await? {
-        if location.extension() == Some("json")
-            && let Some(content) = store.read(&location).await?
-        {
-            let parsed = serde_json::from_slice(&content);
-            all.push(parsed.map_err(|error| store.damaged(&location, error))?);
-        }
-    }
-    Ok(all)
 }

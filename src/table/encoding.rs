@@ -144,6 +144,18 @@ pub(crate) fn tune(column: &mut LanceField) {
     if column.name == names::RESTORE && ColumnOptions::of(column).0.is_empty() {
         column.metadata.insert(COMPRESSION.into(), "zstd".into());
     }
+    // Mini-blocks cannot hold a row with very many empty lists. Left alone, Lance still prefers them.
+    let items = column
+        .child(crate::nd::VALUES)
+        .and_then(|values| values.children.first());
+    if items.is_some_and(|item| !item.children.is_empty())
+        && column
+            .metadata
+            .get(STRUCTURAL)
+            .is_some_and(|layout| layout == "miniblock")
+    {
+        column.metadata.remove(STRUCTURAL);
+    }
     let values = column
         .children
         .iter_mut()

@@ -4,15 +4,16 @@ use std::panic::catch_unwind;
 
 use bytes::Bytes;
 use lance_io::object_store::ObjectStore;
-use lance_table::format::{IndexMetadata, MAGIC, Manifest, pb};
-use lance_table::io::commit::{CommitHandler, ConditionalPutCommitHandler, ManifestLocation};
+use lance_table::format::{IndexMetadata, MAGIC, Manifest, WriterVersion, pb};
+use lance_table::io::commit::{
+    CommitHandler, ConditionalPutCommitHandler, ManifestLocation, ManifestNamingScheme,
+};
 use lance_table::io::manifest::read_manifest_indexes;
 use prost::Message;
 
 use super::checksum::{MANIFEST_MARK, is_manifest_intact};
-use super::runtime;
 use super::store::Store;
-use crate::{Error, Result, StorageCause};
+use crate::{Error, Result};
 
 /// Finds manifests. Every store that we accept lists and names them in this handler's way.
 pub(super) const MANIFESTS: ConditionalPutCommitHandler = ConditionalPutCommitHandler;
@@ -33,28 +34,27 @@ pub(super) struct ManifestFile {
 
 /// The latest manifest, if there is a table.
 pub(super) async fn find_latest(store: &Store) -> Result<Option<ManifestLocation>> {
-    let (base, objects) = (store.base.clone(), store.objects.clone());
-    let find = async move { Ok(MANIFESTS.resolve_latest_location(&base, &objects).await?) };
-    let found: Result<_> = match store.on_disk(&store.base) {
-        // Lance lists a folder on the calling thread.
-        Some(folder) => {
-            let (handle, location) = (runtime::handle()?, store.location.clone());
-            let find = move || match handle.block_on(find) {
-                Err(_) if folder.is_file() => Err(Error::TableNotFound(format!(
-                    "no table exists at '{location}': it is a file, and a table is a folder"
-                ))),
-                found => found,
-            };
-            runtime::run_blocking(find).await
-        }
-        None => find.await,
+    let Some(folder) = store.on_disk(&store.base) else {
+        let found = MANIFESTS.resolve_latest_location(&store.base, &store.objects);
+        return match found.await {
+            Ok(location) => Ok(Some(location)),
+            Err(lance::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(store.error("list its versions", error)),
+        };
     };
-    match found {
-        Ok(location) => Ok(Some(location)),
-        Err(error @ Error::TableNotFound(_)) => Err(error),
-        Err(error) if error.storage_cause() == Some(StorageCause::NotFound) => Ok(None),
-        Err(error) => Err(store.error("list its versions", error)),
+    // Lance would list on this thread, and take an older version for one that has just gone.
+    let mut latest = match list(store).await {
+        Err(_) if folder.is_file() => Err(Error::TableNotFound(format!(
+            "no table exists at '{}': it is a file, and a table is a folder",
+            store.location
+        ))),
+        all => all,
+    }?
+    .pop();
+    if let Some(latest) = &mut latest {
+        latest.e_tag = store.find(&latest.path).await?.and_then(|file| file.e_tag);
     }
+    Ok(latest)
 }
 
 /// Where the manifest of `version` is, if it exists at all.
@@ -66,8 +66,20 @@ pub(super) async fn find(store: &Store, version: u64) -> Result<ManifestLocation
 
 /// All manifests, oldest first.
 pub(super) async fn list(store: &Store) -> Result<Vec<ManifestLocation>> {
-    let files = store.list(&store.versions_folder()).await?.into_iter();
-    let mut found: Vec<ManifestLocation> = files.filter_map(|file| file.try_into().ok()).collect();
+    let folder = store.versions_folder();
+    let locate = |name: String| {
+        let naming_scheme = ManifestNamingScheme::detect_scheme(&name)?;
+        Some(ManifestLocation {
+            version: naming_scheme.parse_version(&name)?,
+            path: folder.clone().join(name),
+            size: None,
+            naming_scheme,
+            e_tag: None,
+            identity: None,
+        })
+    };
+    let names = store.names(&folder).await?.into_iter();
+    let mut found: Vec<_> = names.filter_map(locate).collect();
     found.sort_by_key(|location| location.version);
     Ok(found)
 }
@@ -95,13 +107,29 @@ impl ManifestFile {
         }
     }
 
-    /// Whether it has a checksum, or else at least no part that Lance skips as unknown. One flipped
-    /// bit can make a fragment such a part.
-    pub fn is_understood(&self) -> bool {
+    /// Fails if it has no checksum, and a part that Lance skips as unknown. One flipped bit can
+    /// make a fragment such a part.
+    pub fn check_understood(&self, store: &Store) -> Result<()> {
         let is_whole = |message: &[u8]| {
             pb::Manifest::decode(message).is_ok_and(|known| known.encoded_len() == message.len())
         };
-        self.content.starts_with(MANIFEST_MARK) || message(&self.content).is_some_and(is_whole)
+        if self.content.starts_with(MANIFEST_MARK) || message(&self.content).is_some_and(is_whole) {
+            return Ok(());
+        }
+        Err(Error::InvalidTable(format!(
+            "table '{}': the manifest {} has no checksum, and parts that this release does not \
+             know, so nothing was changed. Restore a version that is known to be whole, or use the \
+             program that wrote it",
+            store.location,
+            store.relative(&self.location.path)
+        )))
+    }
+
+    /// Whether a later Lance than ours wrote it, which explains parts that we do not know.
+    pub fn is_from_later_lance(&self) -> bool {
+        let theirs = self.manifest.writer_version.as_ref();
+        theirs.and_then(WriterVersion::lance_lib_version)
+            > WriterVersion::default().lance_lib_version()
     }
 
     /// A store with just this file, so that Lance reads the bytes that were checked.
@@ -141,7 +169,9 @@ fn decode(content: &[u8], version: u64) -> Result<Manifest, String> {
     let manifest = catch_unwind(|| Manifest::try_from(message).map_err(Error::from))
         .unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref())))
         .map_err(|error| error.to_string())?;
-    let had_checksum = manifest.table_metadata.get(CHECKED_KEY) == Some(&version.to_string());
+    // Lance's clone of a table keeps the number and the metadata, and leaves no room for a header.
+    let had_checksum = manifest.table_metadata.get(CHECKED_KEY) == Some(&version.to_string())
+        && ![manifest.index_section, manifest.transaction_section].contains(&Some(0));
     if had_checksum && is_intact.is_none() {
         Err("its checksum is gone".into())
     } else if manifest.version != version {

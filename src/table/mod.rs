@@ -22,6 +22,7 @@ mod manifest;
 pub mod names;
 pub(crate) mod predicate;
 pub(crate) mod reader;
+mod refs;
 mod restore;
 mod row_bytes;
 mod row_filter;

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lance_table::transaction::Operation;
-use object_store::ObjectMeta;
 use object_store::path::Path;
 
 use super::Table;
@@ -80,9 +79,9 @@ async fn pin(latest: &Table, version: u64, litter: &Litter) -> Result<Arc<Snapsh
 /// The files that restores are about to use.
 pub(super) async fn pinned_files(store: &Store) -> Result<Vec<Path>> {
     let mut paths = Vec::new();
-    for ObjectMeta { location, .. } in store.list(&store.versions_folder()).await? {
-        if (location.filename()).is_some_and(|name| name.starts_with(PIN_PREFIX))
-            && let Some(names) = store.read(&location).await?
+    for name in store.names(&store.versions_folder()).await? {
+        if name.starts_with(PIN_PREFIX)
+            && let Some(names) = store.read(&store.versions_folder().join(name)).await?
         {
             let names = String::from_utf8_lossy(&names);
             paths.extend(names.lines().map(|name| store.inside(name)));

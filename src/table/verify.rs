@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::{is_null, nullif};
 use arrow::datatypes::Schema;
 use futures::TryStreamExt;
 
@@ -72,10 +71,9 @@ impl Table {
                 continue;
             }
             nd::validate_column(field, column).map_err(|error| self.blame(index, name, error))?;
-            // Another writer may leave a row without stats.
             if let Some(stored) = batch.column_by_name(&names::stats_column(name))
                 && let Some(fresh) = stats::compute(field, column)?
-                && nullif(&fresh, &is_null(stored)?)?.as_ref() != stored.as_ref()
+                && fresh.as_ref() != stored.as_ref()
             {
                 return Err(self.blame(index, name, format!("the stats of '{name}' are wrong")));
             }

@@ -9,6 +9,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{self, DdlStatement, LogicalPlan};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
+use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
@@ -57,11 +58,15 @@ pub(super) async fn plan(engine: &Engine, statement: Statement) -> Result<Query>
         plan = rewrites.analyze(plan, state.config_options())?;
     }
     if let LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) = plan {
-        (state, plan) = engine
-            .context
-            .execute_logical_plan(plan)
-            .await?
-            .into_parts();
+        let context = match plan {
+            // Its rows may be written later, when their files can no longer be checked.
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(_)) => {
+                state.config_mut().set_extension(Arc::new(HandsValuesOn));
+                &SessionContext::new_with_state(state)
+            }
+            _ => &engine.context,
+        };
+        (state, plan) = context.execute_logical_plan(plan).await?.into_parts();
         changes = has_change(&plan)?;
     }
     if changes {

@@ -4,15 +4,16 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
 use flate2::read::ZlibDecoder;
 use serde::Deserialize;
 
-use super::origin::Origin;
+use super::origin::{KeyColumn, Origin};
+use crate::nd::DIM_NAMES;
 use crate::table::names::{KEY, RESTORE, SOURCE};
-use crate::{Error, Result};
+use crate::{Error, Result, Table};
 
 /// For each dimension that was cut: where a chunk starts, and the size of the whole.
 type Position = BTreeMap<String, (u64, u64)>;
@@ -21,6 +22,8 @@ type Position = BTreeMap<String, (u64, u64)>;
 #[derive(Default)]
 pub(super) struct Keys {
     given: HashMap<String, Holder>,
+    /// Keys of chunks, which a row of unknown origin may be one of.
+    chunked: HashSet<String>,
     /// Keys that were given out, and then came again in rows that may all be chunks of one dataset.
     pub unfit: HashSet<String>,
     /// The rows that were written without a key.
@@ -37,30 +40,46 @@ struct Holder {
 }
 
 impl Keys {
-    /// The hidden columns for the rows of `batch`, whose keys are `keys`.
+    /// Notes the keys that several rows of `table` share.
+    pub async fn note_chunks_of(&mut self, table: &Table) -> Result<()> {
+        if table.has_keys() {
+            let keys = table.sources().await?.into_iter().map(|(key, _)| key);
+            let mut seen = HashSet::new();
+            self.chunked
+                .extend(keys.filter(|key| !seen.insert(key.clone())));
+        }
+        Ok(())
+    }
+
+    /// The hidden columns for the rows of `batch`, of which `written` is stored.
     pub fn annotate(
         &mut self,
         batch: &RecordBatch,
-        keys: &ArrayRef,
-        origin: Origin,
+        written: &[(Field, ArrayRef)],
+        column: KeyColumn,
     ) -> Result<[(Field, ArrayRef); 3]> {
-        let keys = cast(keys, &DataType::Utf8)?;
+        let (keys, origin) = (
+            cast(batch.column(column.index), &DataType::Utf8)?,
+            column.origin,
+        );
         let sources = batch.column_by_name(SOURCE).map(AsArray::as_string::<i32>);
         let records = batch.column_by_name(RESTORE).map(AsArray::as_binary::<i32>);
         let mut sources = sources.into_iter().flatten();
         let mut records = records.into_iter().flatten();
         let mut rows = Vec::with_capacity(batch.num_rows());
-        for key in keys.as_string::<i32>() {
+        for (row, key) in keys.as_string::<i32>().iter().enumerate() {
             let (source, record) = (sources.next().flatten(), records.next().flatten());
-            let keeps = match key.filter(|key| !key.is_empty()) {
-                Some(key) => self.give(key, source, position(record)?, origin),
-                None => false,
-            };
+            let position = position(record)?;
+            let keeps = key.is_some_and(|key| {
+                !key.is_empty()
+                    && position.keys().all(|dim| has_dimension(written, row, dim))
+                    && self.give(key, source, position, origin)
+            });
             self.any_offered |= key.is_some();
             self.keyless += u64::from(!keeps);
             let record = record.filter(|_| origin == Origin::Unchanged);
             rows.push(if keeps {
-                (key, source, record)
+                (key, source.filter(|_| column.is_as_stored), record)
             } else {
                 (None, None, None)
             });
@@ -92,7 +111,12 @@ impl Keys {
         origin: Origin,
     ) -> bool {
         // The position is in the record, which a changed row does not keep.
-        if !position.is_empty() && origin != Origin::Unchanged {
+        let lacks_position = match origin {
+            Origin::Unchanged => false,
+            Origin::Changed => !position.is_empty(),
+            Origin::Literal | Origin::Unknown => self.chunked.contains(key),
+        };
+        if lacks_position {
             return false;
         }
         let sizes = position.iter().map(|(dim, (_, size))| (dim.clone(), *size));
@@ -120,6 +144,20 @@ impl Keys {
             }
         }
     }
+}
+
+/// Whether some variable of a row has the dimension `dim`.
+fn has_dimension(columns: &[(Field, ArrayRef)], row: usize, dim: &str) -> bool {
+    let present = columns.iter().filter(|(_, column)| column.is_valid(row));
+    let mut names = present.filter_map(|(_, column)| {
+        let names = column.as_struct_opt()?.column_by_name(DIM_NAMES)?;
+        Some(names.as_list_opt::<i32>()?.value(row))
+    });
+    names.any(|names| {
+        names
+            .as_string_opt::<i32>()
+            .is_some_and(|it| it.iter().any(|name| name == Some(dim)))
+    })
 }
 
 /// The position in a record of version 1; empty unless the row is a chunk.

@@ -14,6 +14,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
 use self::keys::Keys;
+use self::origin::{KeyColumn, Origin};
 use super::engine::local_plan;
 use super::stored::{stored_fields, stored_type};
 use super::uncoerced;
@@ -45,12 +46,14 @@ pub(crate) async fn write(
     };
     let sources = sources.iter().map(|plan| uncoerced::sources(plan, &state));
     let sources = sources.collect::<Result<Vec<_>, _>>()?.concat();
-    let overwrites_keys = options.mode == Mode::Overwrite
-        && (Table::open(&location).await).is_ok_and(|table| table.has_keys());
+    let overwritten = match options.mode {
+        Mode::Overwrite => Table::open(&location).await.ok().filter(Table::has_keys),
+        _ => None,
+    };
     let mut writer = Writer::new(location, options).await?;
     let (mut written, mut keys) = (0, Keys::default());
     for source in &sources {
-        match copy(source, &state, &mut writer, &mut keys).await {
+        match copy(source, &state, overwritten.as_ref(), &mut writer, &mut keys).await {
             Ok(rows) => written += rows,
             Err(error) => {
                 // The first error is the one to report.
@@ -61,7 +64,7 @@ pub(crate) async fn write(
     }
     let (table, stripped) = writer.finish_with_unique_keys(keys.unfit).await?;
     let keyless = keys.keyless + stripped;
-    if keyless > 0 && (overwrites_keys || table.has_keys() || keys.any_offered) {
+    if keyless > 0 && (overwritten.is_some() || table.has_keys() || keys.any_offered) {
         let message = format!(
             "{keyless} of the {written} datasets were written to '{}' without a key, so the next \
              ingest may add them again. A dataset keeps a selected _key unless the table would \
@@ -77,6 +80,7 @@ pub(crate) async fn write(
 async fn copy(
     source: &LogicalPlan,
     state: &SessionState,
+    overwritten: Option<&Table>,
     writer: &mut Writer,
     keys: &mut Keys,
 ) -> Result<u64> {
@@ -84,8 +88,20 @@ async fn copy(
     let (indices, _): (Vec<_>, Vec<_>) = stored_columns(selected)?.into_iter().unzip();
     let (plan, key) = match selected.fields().iter().position(|field| is_key(field)) {
         Some(key) => {
-            let (plan, origin) = origin::trace(source, key, &indices)?;
-            (local_plan(state, &plan).await?, Some((key, origin)))
+            let (plan, key) = origin::trace(source, key, &indices)?;
+            if matches!(key.origin, Origin::Literal | Origin::Unknown) {
+                for table in origin::tables_read(source)? {
+                    keys.note_chunks_of(&table).await?;
+                }
+                // A table in memory may hold its rows. It can be overwritten even if it is damaged.
+                if let Some(table) = overwritten.filter(|_| key.origin == Origin::Unknown) {
+                    match keys.note_chunks_of(table).await {
+                        Err(Error::Damaged(_)) => {}
+                        other => other?,
+                    }
+                }
+            }
+            (local_plan(state, &plan).await?, Some(key))
         }
         None => (local_plan(state, source).await?, None),
     };
@@ -104,8 +120,10 @@ async fn copy(
         });
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
         match key {
-            Some((key, origin)) => {
-                columns.extend(keys.annotate(&batch, batch.column(own[key]), origin)?)
+            Some(key) => {
+                let index = own[key.index];
+                let hidden = keys.annotate(&batch, &columns, KeyColumn { index, ..key })?;
+                columns.extend(hidden)
             }
             None => keys.keyless += batch.num_rows() as u64,
         }

@@ -7,10 +7,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, TableScan};
 
+use crate::Table;
 use crate::nd::GLOBAL_ATTRS;
 use crate::sql::views::DatasetsTable;
 use crate::table::names::{RESTORE, SOURCE};
@@ -28,26 +30,56 @@ pub(super) enum Origin {
     Unknown,
 }
 
+/// Where the keys of a query come from, and in which column it has them.
+#[derive(Clone, Copy)]
+pub(super) struct KeyColumn {
+    pub index: usize,
+    pub origin: Origin,
+    /// Whether they are the stored keys. Under another key, a row no longer stands for its file.
+    pub is_as_stored: bool,
+}
+
 /// `plan`, with the columns [`SOURCE`] and [`RESTORE`] if its column `key` leads to stored rows.
 /// `written` are the positions of its nd columns.
 pub(super) fn trace(
     plan: &LogicalPlan,
     key: usize,
     written: &[usize],
-) -> Result<(LogicalPlan, Origin)> {
+) -> Result<(LogicalPlan, KeyColumn)> {
+    let found = |origin, is_as_stored| KeyColumn {
+        index: key,
+        origin,
+        is_as_stored,
+    };
     let traced = match follow(plan, key)? {
         Ok(traced) => traced,
-        Err(origin) => return Ok((plan.clone(), origin)),
+        Err(origin) => return Ok((plan.clone(), found(origin, false))),
     };
     let columns = plan.schema().columns();
+    let is_as_stored = traced.stored.contains_key(&columns[key]);
     let columns = || written.iter().map(|index| &columns[*index]);
     let is_unchanged = columns().all(|column| traced.stored.get(column) == Some(&column.name))
         // A record refers to the text in the global attributes.
         && (!traced.has_global_attrs || columns().any(|column| column.name == GLOBAL_ATTRS));
     Ok(match is_unchanged {
-        true => (traced.plan, Origin::Unchanged),
-        false => (traced.plan, Origin::Changed),
+        true => (traced.plan, found(Origin::Unchanged, is_as_stored)),
+        false => (traced.plan, found(Origin::Changed, is_as_stored)),
     })
+}
+
+/// The tables whose datasets `plan` reads.
+pub(super) fn tables_read(plan: &LogicalPlan) -> Result<Vec<Table>> {
+    let mut tables = Vec::new();
+    plan.apply(|node| {
+        if let LogicalPlan::TableScan(scan) = node
+            && let Ok(provider) = source_as_provider(&scan.source)
+            && let Some(view) = provider.downcast_ref::<DatasetsTable>()
+        {
+            tables.push(view.table().clone());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(tables)
 }
 
 struct Traced {
@@ -139,12 +171,15 @@ fn annotated(scan: &TableScan) -> Result<Result<Traced, Origin>> {
     }))
 }
 
-/// A cast of a struct loses nothing, or the query has been refused.
+/// A cast of a key to text loses nothing. Nor does one of a struct, or the query has been refused.
 fn plain_column(expr: &Expr) -> Option<Column> {
     match expr {
         Expr::Column(column) => Some(column.clone()),
         Expr::Alias(alias) => plain_column(&alias.expr),
-        Expr::Cast(cast) if matches!(cast.field.data_type(), DataType::Struct(_)) => {
+        Expr::Cast(cast)
+            if cast.field.data_type().is_string()
+                || matches!(cast.field.data_type(), DataType::Struct(_)) =>
+        {
             plain_column(&cast.expr)
         }
         _ => None,

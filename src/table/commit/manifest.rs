@@ -40,6 +40,11 @@ pub(super) async fn draft(
             ))
         })?;
     }
+    // The new checksum must not vouch for what was lost from the manifest that it builds on.
+    let base = (planned.restored.as_deref()).or(previous.filter(|_| !overwrites));
+    if let Some(base) = base.filter(|base| !base.file.is_from_later_lance()) {
+        base.file.check_understood(store)?;
+    }
     let failed = |error| store.error("prepare the next version", error);
     let read_version = before.map_or(0, |manifest| manifest.version);
     let transaction = Transaction::new(read_version, planned.operation, None);

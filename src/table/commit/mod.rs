@@ -101,6 +101,7 @@ pub(crate) async fn commit(
         unsettled: None,
         was_orphaned: false,
         is_not_durable: false,
+        was_only_denied: true,
     };
     let mut failures = 0;
     loop {
@@ -133,6 +134,8 @@ struct Attempt<'a> {
     was_orphaned: bool,
     /// The manifest may be on the disk, but its folder was not synced.
     is_not_durable: bool,
+    /// Every try to publish the unsettled commit was denied.
+    was_only_denied: bool,
 }
 
 impl Attempt<'_> {
@@ -190,6 +193,8 @@ impl Attempt<'_> {
         };
         let path = &file.location.path;
         let made = self.store.put_new(path, file.content.clone()).await;
+        let cause = made.as_ref().err().and_then(Error::storage_cause);
+        self.was_only_denied &= cause == Some(StorageCause::PermissionDenied);
         // A disk is asked once, and its answer is final. In an object store, the client's retry
         // can meet its own first try, and a request can arrive after it has timed out.
         if self.store.on_disk(path).is_some() {
@@ -233,7 +238,7 @@ impl Attempt<'_> {
     }
 
     fn settled(&mut self) {
-        self.unsettled = None;
+        (self.unsettled, self.was_only_denied) = (None, true);
         self.litter.protect(false);
     }
 
@@ -254,9 +259,10 @@ impl Attempt<'_> {
             format!("{message}. It is unknown whether {doubt}: look at the table before you repeat the change")
         });
         // A caller may repeat a change after an outage, but not after this.
-        match (&error, error.storage_cause()) {
-            (_, Some(StorageCause::PermissionDenied)) => error,
-            (Error::Storage(_), _) => error.caused_by(StorageCause::CommitUnknown),
+        match error {
+            Error::Storage(_) if self.is_not_durable || !self.was_only_denied => {
+                error.caused_by(StorageCause::CommitUnknown)
+            }
             _ => error,
         }
     }

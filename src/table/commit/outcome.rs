@@ -3,6 +3,7 @@
 use super::log;
 use super::manifest::files;
 use crate::table::manifest::{self, ManifestFile};
+use crate::table::refs::named_versions;
 use crate::table::snapshot::Snapshot;
 use crate::{Error, Result};
 
@@ -44,13 +45,13 @@ impl Sent {
             return Ok(Outcome::Committed);
         }
         match store.read(&self.snapshot.file.location.path).await? {
+            Some(content) if content != self.snapshot.file.content => Ok(Outcome::Refused),
+            // If it is gone, another program's clean-up may have taken its files with it.
+            _ if descends == Some(false) => Ok(Outcome::Orphaned),
             // Had it been a version, a clean-up would have removed it before the next ones.
-            Some(content) if content == self.snapshot.file.content => Ok(Outcome::Orphaned),
-            Some(_) => Ok(Outcome::Refused),
-            // If it was an orphan, another program's clean-up may have taken its files with it.
-            None if descends == Some(false) => Ok(Outcome::Orphaned),
-            None => Err(Error::Storage(format!(
-                "table '{}': a clean-up has removed version {version} and those after it",
+            Some(_) if !named_versions(store).await?.contains(&version) => Ok(Outcome::Orphaned),
+            _ => Err(Error::Storage(format!(
+                "table '{}': a clean-up has removed the versions after {version}",
                 store.location
             ))),
         }

@@ -77,6 +77,39 @@ async fn a_restore_at_any_step_of_a_clean_up_leaves_a_whole_table() {
 }
 
 #[tokio::test]
+async fn a_clean_up_spares_a_restore_of_a_version_that_it_never_saw() {
+    let bucket = overwritten().await;
+    let (pinned, is_pinned) = tokio::sync::oneshot::channel();
+    let (cleaned, is_cleaned) = tokio::sync::oneshot::channel();
+    let (restored, is_restored) = tokio::sync::oneshot::channel();
+
+    let other = bucket.clone();
+    let after_pins_are_read = async move {
+        let pause = async move {
+            pinned.send(()).unwrap();
+            is_cleaned.await.unwrap()
+        };
+        (other.store).on(Put, ".manifest", Fault::default().before(pause));
+        let mut table = other.open().await;
+        tokio::spawn(async move { restored.send(table.restore(3).await) });
+        is_pinned.await.unwrap();
+        other.clean_up().await.unwrap();
+    };
+    let other = bucket.clone();
+    let after_survey = async move {
+        other.open().await.restore(1).await.unwrap();
+        other.write(Mode::Overwrite, 2).await.unwrap();
+        let fault = Fault::default().after(after_pins_are_read);
+        other.store.on(List, "_versions", fault);
+    };
+    (bucket.store).on(Delete, ".manifest", Fault::default().before(after_survey));
+    bucket.clean_up().await.unwrap();
+    cleaned.send(()).unwrap();
+    is_restored.await.unwrap().unwrap();
+    assert_eq!(bucket.numbers().await, [0]);
+}
+
+#[tokio::test]
 async fn a_clean_up_that_cannot_remove_a_file_fails_and_leaves_no_broken_version() {
     for (part, versions) in [(".manifest", 2), (".lance", 1)] {
         let bucket = overwritten().await;

@@ -1,7 +1,7 @@
 //! An acknowledged commit is in the table, once.
 
 use super::Reply::{Denied, Lost, Outage, Repeated, True};
-use super::Request::{List, Put};
+use super::Request::{Delete, List, Put};
 use super::*;
 use crate::StorageCause;
 
@@ -59,23 +59,44 @@ async fn a_commit_that_others_build_on_is_not_repeated() {
 }
 
 #[tokio::test]
-async fn a_commit_of_which_no_trace_is_left_has_an_unknown_outcome() {
+async fn a_commit_that_no_later_version_vouches_for_has_an_unknown_outcome() {
+    for is_tagged in [false, true] {
+        let bucket = Bucket::new().await;
+        let other = bucket.clone();
+        let meanwhile = async move {
+            let mut table = other.open().await;
+            if is_tagged {
+                let (store, tag) = (table.store(), r#"{"version": 2, "manifestSize": 0}"#);
+                let path = store.inside("_refs/tags/paper.json");
+                store.put_new(&path, tag.into()).await.unwrap();
+            }
+            other.append(2..20).await;
+            table.compact(Default::default()).await.unwrap();
+            other.clean_up().await.unwrap();
+        };
+        (bucket.store).on(Put, ".manifest", Fault::default().after(meanwhile));
+        let error = bucket.write(Mode::Append, 1).await.unwrap_err();
+        assert_eq!(error.storage_cause(), Some(StorageCause::CommitUnknown));
+        assert_eq!(bucket.numbers().await, Vec::from_iter(0..20));
+        assert_eq!(bucket.open().await.checkout(2).await.is_ok(), is_tagged);
+    }
+}
+
+#[tokio::test]
+async fn an_orphan_that_stays_does_not_stop_clean_ups() {
     let bucket = Bucket::new().await;
     let other = bucket.clone();
     let meanwhile = async move {
-        other.append(2..20).await;
-        other
-            .open()
-            .await
-            .compact(Default::default())
-            .await
-            .unwrap();
-        other.clean_up().await.unwrap();
+        other.write(Mode::Overwrite, 1).await.unwrap();
+        other.append_and_clean(2..3).await;
+        other.store.on(Delete, ".manifest", Fault::reply(Denied));
     };
-    (bucket.store).on(Put, ".manifest", Fault::default().after(meanwhile));
-    let error = bucket.write(Mode::Append, 1).await.unwrap_err();
-    assert_eq!(error.storage_cause(), Some(StorageCause::CommitUnknown));
-    assert_eq!(bucket.numbers().await, Vec::from_iter(0..20));
+    (bucket.store).on(Put, ".manifest", Fault::default().before(meanwhile));
+    let table = bucket.write(Mode::Append, 3).await.unwrap();
+    assert_eq!(bucket.store.heal(), 0);
+    let day = Duration::from_secs(86_400);
+    table.cleanup_old_versions(day).await.unwrap();
+    assert_eq!(bucket.numbers().await, [1, 2, 3]);
 }
 
 #[tokio::test]
@@ -85,7 +106,7 @@ async fn a_short_outage_is_waited_out_and_a_long_one_keeps_the_files() {
     bucket.write(Mode::Append, 1).await.unwrap();
 
     let store = bucket.store.clone();
-    let outage = async move { (0..9).for_each(|_| store.on(List, "", Fault::reply(Outage))) };
+    let outage = async move { (0..99).for_each(|_| store.on(List, "", Fault::reply(Outage))) };
     (bucket.store).on(Put, ".manifest", Fault::reply(Lost).after(outage));
     let error = bucket.write(Mode::Append, 2).await.unwrap_err();
     assert_eq!(error.storage_cause(), Some(StorageCause::CommitUnknown));
@@ -100,6 +121,18 @@ async fn a_denied_commit_says_so() {
     let error = bucket.write(Mode::Append, 1).await.unwrap_err();
     assert_eq!(error.storage_cause(), Some(StorageCause::PermissionDenied));
     assert_eq!(bucket.numbers().await, [0]);
+}
+
+#[tokio::test]
+async fn a_denial_after_the_commit_leaves_its_outcome_unknown() {
+    let bucket = Bucket::new().await;
+    let store = bucket.store.clone();
+    let expiry = async move { (0..99).for_each(|_| store.on(List, "", Fault::reply(Denied))) };
+    (bucket.store).on(Put, ".manifest", Fault::default().after(expiry));
+    let error = bucket.write(Mode::Append, 1).await.unwrap_err();
+    assert_eq!(error.storage_cause(), Some(StorageCause::CommitUnknown));
+    bucket.store.heal();
+    assert_eq!(bucket.numbers().await, [0, 1]);
 }
 
 #[tokio::test]

@@ -57,8 +57,7 @@ impl Table {
         if let Some(bounds) = BOUNDS.get(&key) {
             return Ok(bounds);
         }
-        let is_ours = FileChecksums::in_name(&file.path).is_some();
-        let bounds = match is_ours && self.has_own_stats(fragment, variable, reads).await? {
+        let bounds = match self.has_own_stats(fragment, variable, reads).await? {
             true => {
                 let schema = Arc::new(Schema::new([field.clone()]));
                 let reader = self.reader(fragment, schema, reads).await?;
@@ -70,7 +69,7 @@ impl Table {
         Ok(bounds)
     }
 
-    /// Whether the stats of `variable` in a fragment were written with its values, and for them.
+    /// Whether we wrote the stats of `variable` in a fragment with its values, and for them.
     pub(in crate::table) async fn has_own_stats(
         &self,
         fragment: usize,
@@ -85,7 +84,7 @@ impl Table {
             return Ok(false);
         };
         let is_here = |(other, _): (&DataFile, u32)| other.path == file.path;
-        if !is_here(min) || !is_here(max) {
+        if FileChecksums::in_name(&file.path).is_none() || !is_here(min) || !is_here(max) {
             return Ok(false);
         }
         let rows = self.fragment(fragment).physical_rows;

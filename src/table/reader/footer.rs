@@ -15,6 +15,7 @@ use moka::sync::Cache;
 use object_store::path::Path;
 
 use super::Reads;
+use super::handle::Handle;
 use super::io::{FileIo, OpenFile};
 use crate::table::checksum::{BlockChecksums, BlockHasher, FileChecksums};
 use crate::table::runtime;
@@ -75,6 +76,8 @@ impl Access<'_> {
 
     /// Reads all of `file`, and checks its size and the checksum of the whole, if it has one.
     pub(crate) async fn check_whole(self, file: &DataFile) -> Result<()> {
+        // Another reader's handle may lead to a file that has been removed or replaced.
+        Handle::of(self.store.id, &self.store.data_file(&file.path)).retire();
         let file = OpenFile::new(self.store, file, self.reads).await?;
         check_whole(&file).await.map(drop)
     }

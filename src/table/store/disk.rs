@@ -1,10 +1,19 @@
-//! Local writes that survive a power loss. Lance itself never syncs.
+//! Local writes that survive a power loss, as Lance never syncs, and lists that miss no name.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
 use bytes::Bytes;
+
+/// The names in a folder, which need not exist.
+pub(super) fn names(folder: &Path) -> io::Result<Vec<String>> {
+    let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into());
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(name).collect(),
+    }
+}
 
 /// Makes the names in a folder last.
 pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {

@@ -161,17 +161,21 @@ impl Store {
         }
     }
 
+    /// What the store knows of the object, if it exists.
+    pub async fn find(&self, path: &Path) -> Result<Option<ObjectMeta>> {
+        self.if_found("find", path, self.objects.inner.head(path).await)
+    }
+
     /// The size of the object, if it exists.
     pub async fn size(&self, path: &Path) -> Result<Option<u64>> {
-        let reply = self.objects.inner.head(path).await;
-        Ok(self.if_found("find", path, reply)?.map(|meta| meta.size))
+        Ok(self.find(path).await?.map(|meta| meta.size))
     }
 
     /// Fails unless all of `paths` exist.
     pub async fn check_present(&self, paths: impl IntoIterator<Item = Path>) -> Result<()> {
         let check = |path| async move {
-            let size = self.size(&path).await?;
-            size.map(drop).ok_or_else(|| self.missing(&path))
+            let found = self.find(&path).await?;
+            found.map(drop).ok_or_else(|| self.missing(&path))
         };
         let paths = stream::iter(Vec::from_iter(paths)).map(Ok);
         paths.try_for_each_concurrent(16, check).await
@@ -187,6 +191,19 @@ impl Store {
     pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
         let reply = self.objects.inner.list(Some(folder)).try_collect().await;
         reply.map_err(|error| self.error(format_args!("list {}", self.relative(folder)), error))
+    }
+
+    /// The names in `folder`. On a disk, [`Self::list`] looks at each file after it has read the
+    /// names, and leaves out those that are gone by then, without those that took their place.
+    pub async fn names(&self, folder: &Path) -> Result<Vec<String>> {
+        let Some(on_disk) = self.on_disk(folder) else {
+            let files = self.list(folder).await?;
+            let names = files.iter().filter_map(|file| file.location.filename());
+            return Ok(names.map(Into::into).collect());
+        };
+        let names = runtime::run_blocking(move || disk::names(&on_disk).map_err(Error::from_disk));
+        (names.await)
+            .map_err(|error| self.error(format_args!("list {}", self.relative(folder)), error))
     }
 
     /// Removes an object. Returns false if the store says that it did not exist.

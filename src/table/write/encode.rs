@@ -19,7 +19,9 @@ use lance_encoding::repdef::RepDefBuilder;
 use lance_file::version::ConcreteFileVersion;
 use lance_file::versions::{create_lazy_writer, v2_2};
 
+use super::long_row;
 use crate::table::checksum::{BlockHasher, Tail, file_name};
+use crate::table::layout::leaf_ids;
 use crate::table::levels::restore_definition_levels;
 use crate::table::store::MemoryWriter;
 use crate::{Error, Result};
@@ -51,9 +53,22 @@ pub(super) async fn encode(schema: LanceSchema, batches: Vec<RecordBatch>) -> Re
     let mut encoders = encoder.field_encoders;
     // Only blobs use these, and we have none.
     let mut outside = OutOfLineBuffers::new(0, ALIGNMENT as u64);
-    let mut rows = 0;
+    let (mut rows, is_one_batch) = (0, batches.len() == 1);
     for batch in batches.into_iter().filter(|batch| batch.num_rows() > 0) {
-        let (_, columns, count) = batch.into_parts();
+        let (_, mut columns, count) = batch.into_parts();
+        let mut first_leaf = 0;
+        for (field, column) in schema
+            .fields
+            .iter()
+            .zip(&mut columns)
+            .filter(|_| is_one_batch)
+        {
+            if let Some((page, rest)) = long_row::encode_values(field, column).await? {
+                pages.add_whole_column(first_leaf, page)?;
+                *column = rest;
+            }
+            first_leaf += leaf_ids(field).len() as u32;
+        }
         let (mut tasks, mut bytes) = (Vec::new(), 0);
         for (encoder, column) in encoders.iter_mut().zip(columns) {
             bytes += column.get_buffer_memory_size();
@@ -95,6 +110,8 @@ pub(super) async fn encode(schema: LanceSchema, batches: Vec<RecordBatch>) -> Re
 /// The start of a file, up to its checksums.
 struct Pages {
     by_column: Vec<Vec<PageInfo>>,
+    /// The columns that take no more pages.
+    whole: Vec<u32>,
     pieces: Vec<Bytes>,
     /// What follows the pieces.
     small: Vec<u8>,
@@ -106,6 +123,7 @@ impl Pages {
     fn new(columns: usize) -> Self {
         Self {
             by_column: (0..columns).map(|_| Vec::new()).collect(),
+            whole: Vec::new(),
             pieces: Vec::new(),
             small: Vec::new(),
             size: 0,
@@ -121,7 +139,16 @@ impl Pages {
         Ok(())
     }
 
+    fn add_whole_column(&mut self, column_idx: u32, page: EncodedPage) -> Result<()> {
+        self.add(EncodedPage { column_idx, ..page })?;
+        self.whole.push(column_idx);
+        Ok(())
+    }
+
     fn add(&mut self, mut page: EncodedPage) -> Result<()> {
+        if self.whole.contains(&page.column_idx) {
+            return Ok(());
+        }
         restore_definition_levels(&mut page)?;
         let buffers = page.data.into_iter();
         let info = PageInfo {

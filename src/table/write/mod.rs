@@ -6,6 +6,7 @@ mod columns;
 mod data_file;
 mod encode;
 mod join;
+mod long_row;
 mod options;
 mod padding;
 mod session;
