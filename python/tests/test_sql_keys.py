@@ -38,7 +38,7 @@ class Archive:
         self.sql(f"SELECT * FROM nd_write('{self.uri}', $${query}$$, '{mode}')")
 
     def keys(self):
-        return self.sql("SELECT _key FROM t").to_arrow()[0].to_pylist()
+        return [row.get("_key") for row in self.sql("SELECT * FROM t").to_arrow().to_pylist()]
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_no_two_datasets_and_no_chunk_without_its_position_have_a_key(
     assert archive.keys() == expected
 
 
-@pytest.mark.parametrize(("where", "count"), [("true", 4), ("nd_size(T) = 4", 2)])
+@pytest.mark.parametrize(("where", "count"), [("true", 4), ("nd_size(T, 'time') = 4", 2)])
 def test_rows_that_may_be_chunks_all_lose_their_key(chunked, where, count):
     copy = f"CREATE TABLE m AS SELECT * FROM t WHERE {where}"
     with keyless(count):

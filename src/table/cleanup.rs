@@ -99,8 +99,9 @@ impl Cleanup<'_> {
             let is_needed = Some(version) == latest || named.contains(&version);
             // The writer of an orphan is about to commit its files again, and it may name others
             // that are long gone.
-            let is_version =
-                is_needed || commit::own_entry(manifest).is_none_or(|own| proven.contains(own.id));
+            let is_version = is_needed
+                || commit::own_entry(manifest)
+                    .is_none_or(|own| proven.contains(&(version, own.id.to_owned())));
             if is_old && !is_needed {
                 if is_version {
                     let files = commit::files_and_indexes(store, &file).await?;
@@ -119,7 +120,9 @@ impl Cleanup<'_> {
                 }
                 self.keep(&file).await?;
             }
-            proven.extend(commit::entries(manifest).map(|entry| entry.id.to_owned()));
+            proven.extend(
+                commit::entries(manifest).map(|entry| (entry.version, entry.id.to_owned())),
+            );
         }
         expired.reverse();
         // Clocks may disagree. A version that outlives the next ones would pass for an orphan.
