@@ -46,7 +46,10 @@ CONTENTS = st.tuples(
 ANY = st.integers(0, 1000)
 
 has_table = precondition(lambda self: self.history.latest is not None)
-has_writer = precondition(lambda self: self.writers)
+
+
+def has_writer(machine):
+    return bool(machine.writers)
 
 
 def agree(model, real):
@@ -61,13 +64,20 @@ def agree(model, real):
     return expected, real()
 
 
-def step(**arguments):
-    """A rule that, one time in three, races clean-ups."""
+def step(when=lambda self: True, may_race=True, **arguments):
+    """A rule that, one time in three, races clean-ups. It does nothing unless `when` holds.
+
+    That cannot be a precondition: Hypothesis needs those to come out alike in every run, and who
+    wins a race decides what the table holds.
+    """
 
     def decorate(action):
         @functools.wraps(action, assigned=("__name__", "__qualname__"))
         def run(self, races, **given):
-            with self.racing_clean_ups() if races else contextlib.nullcontext():
+            if not when(self):
+                return
+            Machine.steps += 1
+            with self.racing_clean_ups() if races and may_race else contextlib.nullcontext():
                 action(self, **given)
 
         del run.__wrapped__
@@ -155,8 +165,8 @@ class Machine(RuleBasedStateMachine):
         self.writers += [pair] if pair else []
         return pair is not None
 
-    @precondition(lambda self: len(self.writers) < 3)
     @step(
+        when=lambda self: len(self.writers) < 3,
         mode=st.sampled_from(["append", "append", "append", "create", "overwrite"]),
         casting=CASTINGS,
         stats=st.booleans(),
@@ -169,8 +179,7 @@ class Machine(RuleBasedStateMachine):
         if self.open_writer(**options):
             self.write_to(-1, contents)
 
-    @has_writer
-    @step(which=ANY, contents=st.lists(CONTENTS, min_size=1, max_size=3))
+    @step(has_writer, which=ANY, contents=st.lists(CONTENTS, min_size=1, max_size=3))
     def write(self, which, contents):
         self.write_to(which, contents)
 
@@ -182,8 +191,7 @@ class Machine(RuleBasedStateMachine):
             if model.closed:
                 return self.writers.remove(pair)
 
-    @has_writer
-    @step(which=ANY, abort=st.sampled_from([False, False, False, True]))
+    @step(has_writer, which=ANY, abort=st.sampled_from([False, False, False, True]))
     def close(self, which, abort):
         self.close_writer(which, abort)
 
@@ -284,8 +292,8 @@ class Machine(RuleBasedStateMachine):
         else:
             self.history.commit(self.history.versions[number])
 
-    @precondition(lambda self: self.history.latest is not None and self.history.latest.rows)
-    @step(which=ANY, deletes=st.booleans())
+    @has_table
+    @step(lambda self: self.history.latest.rows, which=ANY, deletes=st.booleans())
     def change_with_pylance(self, which, deletes):
         """It copies a dataset without its stats, or deletes one. Its handle may lag behind."""
         version = self.history.latest
@@ -310,8 +318,11 @@ class Machine(RuleBasedStateMachine):
         else:
             self.history.commit(replace(version, rows=(*version.rows, row)))
 
-    @precondition(lambda self: len(self.history.versions) > 4)
-    @rule(in_sql=st.booleans())
+    @has_table
+    @step(lambda self: len(self.history.versions) > 4, may_race=False, in_sql=st.booleans())
+    def clean_up_alone(self, in_sql):
+        self.clean_up(in_sql)
+
     def clean_up(self, in_sql):
         if in_sql:
             (result,) = self.sql("SELECT * FROM nd_cleanup(URI, {'older_than': INTERVAL '0 days'})")
@@ -322,7 +333,6 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def every_version_matches(self):
-        Machine.steps += 1
         if self.history.latest is None:
             with pytest.raises(lance_nd.TableNotFoundError):
                 lance_nd.open(self.uri)
@@ -362,7 +372,7 @@ def test_the_table_follows_the_model():
     run_state_machine_as_test(
         Machine,
         settings=settings(
-            max_examples=effort(12, 750),
+            max_examples=effort(16, 1400),
             stateful_step_count=30,
             derandomize=True,
             database=None,
