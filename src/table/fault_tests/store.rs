@@ -62,10 +62,13 @@ impl Fault {
     }
 }
 
+/// A fault, with the request and the part of a path that it waits for.
+type Planned = (Request, &'static str, Fault);
+
 #[derive(Clone, Default)]
 pub(super) struct FaultyStore {
     pub objects: Arc<InMemory>,
-    faults: Arc<Mutex<Vec<(Request, &'static str, Fault)>>>,
+    faults: Arc<Mutex<Vec<Planned>>>,
     log: Arc<Mutex<Vec<(Request, Path)>>>,
 }
 
