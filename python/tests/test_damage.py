@@ -1,9 +1,12 @@
 """Damaged files give an error that names them: never a wrong answer, or the end of the process."""
 
+import json
 import random
 import shutil
 import subprocess
 import sys
+import uuid
+import zlib
 from collections import Counter
 from datetime import timedelta
 from pathlib import Path
@@ -91,21 +94,32 @@ def test_a_cut_off_latest_manifest_is_named_and_can_be_removed(table, left):
     assert names(lance_nd.open(table.uri)) == list("abcdef")
 
 
-@pytest.mark.parametrize(
-    ("column", "change", "cause"),
-    [
-        ("temp", {"dim_sizes": [299]}, "do not match the 300 values"),
-        ("__stats__:temp", {"max": 1.0}, "stats of 'temp' are wrong"),
-    ],
-)
-def test_bad_rows_from_another_writer_are_found(table, column, change, cause):
-    before = files(table, "data")
+def first_row_with(table, column, **change):
     stored = lance.dataset(table.uri).to_table(limit=1)
     (row,) = stored.to_pylist()
     row[column] |= change
-    lance.write_dataset(pa.Table.from_pylist([row], stored.schema), table.uri, mode="append")
+    return pa.Table.from_pylist([row], stored.schema)
+
+
+def test_a_bad_row_from_another_writer_is_found(table):
+    before = files(table, "data")
+    lance.write_dataset(first_row_with(table, "temp", dim_sizes=[299]), table.uri, mode="append")
     (file,) = set(files(table, "data")) - set(before)
-    with pytest.raises(lance_nd.LanceNdError, match=f"{file.name}.*{cause}"):
+    with pytest.raises(lance_nd.LanceNdError, match=f"{file.name}.*do not match the 300 values"):
+        lance_nd.open(table.uri).verify()
+
+
+def test_wrong_stats_that_filters_would_trust_are_found(table):
+    row = first_row_with(table, "__stats__:temp", max=1.0)
+    (fragment,) = lance.fragment.write_fragments(row, table.uri)
+    # Stats count only in a file that has a checksum in its name, as ours have.
+    file = Path(table.uri, "data", fragment.files[0].path)
+    name = f"{uuid.uuid4().hex}-crc{zlib.crc32(file.read_bytes()):08x}.lance"
+    file.rename(file.with_name(name))
+    renamed = json.dumps(fragment.to_json()).replace(file.name, name)
+    operation = lance.LanceOperation.Append([lance.FragmentMetadata.from_json(renamed)])
+    lance.LanceDataset.commit(table.uri, operation, read_version=table.version)
+    with pytest.raises(lance_nd.LanceNdError, match=f"{name}.*stats of 'temp' are wrong"):
         lance_nd.open(table.uri).verify()
 
 
