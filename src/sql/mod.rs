@@ -11,6 +11,8 @@ mod codec;
 mod deferred;
 #[doc(hidden)]
 pub mod engine;
+#[cfg(test)]
+mod fault_tests;
 pub(crate) mod functions;
 pub(crate) mod help;
 mod install;

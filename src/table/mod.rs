@@ -9,7 +9,7 @@ mod deletion_file;
 mod dims;
 mod encoding;
 #[cfg(test)]
-mod fault_tests;
+pub(crate) mod fault_tests;
 pub(crate) mod filter;
 mod fit;
 mod keys;

@@ -11,9 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use arrow::array::Float64Array;
+
 use self::store::{Fault, FaultyStore, Reply, Request};
 use super::store::Store;
-use super::tests::{ints, values};
+use super::tests::{batch, ints, values, variable};
 use super::{CleanedUp, Location, Mode, Table, WriteOptions, Writer};
 use crate::{Error, Result};
 
@@ -41,6 +43,19 @@ pub(super) fn before_decoding(store: &Store, items: usize) -> Result<()> {
         true => Err(Error::Format("planned".into())),
         false => Ok(()),
     }
+}
+
+/// A table on whose pages our decoder fails. Its `v` counts from 0 through two datasets of `length`
+/// values, with one between them that lacks it.
+pub(crate) async fn undecodable_table(length: usize) -> Result<Table> {
+    let bucket = Bucket::empty();
+    let all = Float64Array::from_iter_values((0..2 * length).map(|n| n as f64));
+    let column = variable("v", Arc::new(all), &[Some(length), None, Some(length)]);
+    let mut writer = Writer::new(bucket.uri.as_str(), Default::default()).await?;
+    writer.write(batch(vec![column])).await?;
+    let table = writer.finish().await?;
+    UNDECODABLE.lock().unwrap().push(bucket.uri);
+    Ok(table)
 }
 
 /// A table in a faulty store. Each of its datasets is one number.

@@ -1,17 +1,10 @@
 //! Reads tell damage from an outage, and cost no more requests than they need.
 
-use arrow::array::{AsArray, Float64Array};
-use arrow::datatypes::Float64Type;
-use datafusion::physical_plan::collect;
-use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use datafusion::prelude::SessionContext;
 use object_store::ObjectStoreExt;
 
 use super::Reply::{Denied, Outage};
 use super::Request::{Get, List, Put};
 use super::*;
-use crate::sql::PointsTable;
-use crate::table::tests::{batch, variable};
 use crate::{ErrorKind, StorageCause};
 
 #[tokio::test]
@@ -109,40 +102,4 @@ async fn a_time_is_found_in_few_manifests() {
         error.ends_with(&versions[0].timestamp.to_string()),
         "{error}"
     );
-}
-
-#[tokio::test]
-async fn lance_reads_what_our_decoder_fails_on() -> Result<()> {
-    // Small rows are read whole, and large ones in parts.
-    for length in [1000, 100_000] {
-        let bucket = Bucket::empty();
-        let all = Float64Array::from_iter_values((0..2 * length).map(|n| n as f64));
-        let mut writer = Writer::new(bucket.uri.as_str(), Default::default()).await?;
-        let rows = [Some(length), None, Some(length)];
-        writer
-            .write(batch(vec![variable("v", Arc::new(all), &rows)]))
-            .await?;
-        let table = writer.finish().await?;
-        UNDECODABLE.lock().unwrap().push(bucket.uri.clone());
-
-        let (context, options) = (SessionContext::new(), Default::default());
-        context.register_table(
-            "p",
-            Arc::new(PointsTable::new(table, false, options).await?),
-        )?;
-        let query = context
-            .sql("SELECT sum(v) FROM p WHERE _index_x >= 300")
-            .await?;
-        let plan = query.create_physical_plan().await?;
-        let sums = collect(plan.clone(), context.task_ctx()).await?;
-        let expected: usize = (300..length).chain(length + 300..2 * length).sum();
-        assert_eq!(
-            sums[0].column(0).as_primitive::<Float64Type>().value(0),
-            expected as f64
-        );
-        let shown = DisplayableExecutionPlan::with_metrics(plan.as_ref()).indent(false);
-        let shown = shown.to_string();
-        assert!(shown.contains("decoder_fallbacks=") && !shown.contains("decoder_fallbacks=0"));
-    }
-    Ok(())
 }
