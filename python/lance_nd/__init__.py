@@ -4,8 +4,8 @@ import os as _os
 import warnings as _warnings
 
 from . import _lance_nd
-from ._chunks import OnDrop
-from ._ingest import IngestReport, ingest
+from ._ingest.plan import IngestReport
+from ._ingest.run import ingest
 from ._lance_nd import (
     CommitConflictError,
     InvalidTableError,
@@ -20,12 +20,14 @@ from ._lance_nd import (
     TableNotFoundError,
     __version__,
 )
-from ._points import Points
-from ._result import SqlResult
-from ._sql import register, sql
+from ._query.datafusion import register
+from ._query.points import Points
+from ._query.result import SqlResult
+from ._sql import sql
 from ._table import Table, open
 from ._types import ArrowData, Casting, ColumnOptions, Mode
-from ._writer import Writer, append, create
+from ._write.chunks import OnDrop
+from ._write.writer import Writer, append, create
 
 __all__ = [
     "ArrowData",

@@ -5,7 +5,6 @@ from typing import final
 from ._native_nd import *  # noqa: F403
 from ._native_nd import NdRecordBatch as NdRecordBatch
 from ._native_sql import *  # noqa: F403
-from ._settings import WriterSettings
 from ._types import ArrowType
 
 __version__: str
@@ -92,7 +91,8 @@ class Scanner:
 
 @final
 class NativeWriter:
-    def __new__(cls, settings: WriterSettings) -> NativeWriter: ...
+    def __new__(cls, settings: object) -> NativeWriter:
+        """Reads the fields of a `WriterSettings` by name."""
     def write_rows(self, rows: Sequence[NdRecordBatch], shared: bool = False) -> None: ...
     def write_packed(self, streams: Sequence[bytes]) -> None: ...
     def write_arrow(self, data: object) -> None: ...

@@ -1,20 +1,14 @@
 """`lance_nd.sql`"""
 
-import os
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-import pyarrow as pa
-
-from ._datafusion import register
 from ._lance_nd import NativeView, run_sql
 from ._location import location
-from ._points import Points
-from ._result import SqlResult
+from ._query.params import arrow_params
+from ._query.points import Points
+from ._query.result import SqlResult
 from ._table import Table
 from ._types import ArrowData, StorageOptions
-
-__all__ = ["register", "sql"]
 
 
 def sql(
@@ -48,7 +42,7 @@ def sql(
     if not isinstance(query, str):
         raise TypeError(f"query must be a str, not {type(query).__name__}")
     views = {name: _view(name, table) for name, table in (tables or {}).items()}
-    values = {name: _param(name, value) for name, value in _named(params).items()}
+    values = arrow_params(params)
     texts = [
         (name, str(value).lower() if isinstance(value, bool) else str(value))
         for name, value in (settings or {}).items()
@@ -67,29 +61,3 @@ def _view(name: str, table: object) -> NativeView:
     raise TypeError(
         f"tables[{name!r}] must be a Table, its points() or Arrow data, not {type(table).__name__}"
     )
-
-
-def _named(params: Mapping[str, object] | Sequence[object] | None) -> Mapping[str, object]:
-    if params is None or isinstance(params, Mapping):
-        return params or {}
-    if isinstance(params, str | bytes):
-        raise TypeError("params must be a dict or a list of values")
-    return {str(position): value for position, value in enumerate(params, start=1)}
-
-
-def _param(name: str, value: object) -> pa.Array:
-    """The value as an array of one element."""
-    if isinstance(value, os.PathLike):
-        value = os.fsdecode(value)
-    try:
-        if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] in "YMWDhm":
-            value = value.astype("datetime64[s]")
-        elif hasattr(value, "to_datetime64") and getattr(value, "tzinfo", None) is None:
-            # Arrow would cut the nanoseconds off a pandas.Timestamp.
-            value = value.to_datetime64()
-        elif isinstance(value, np.ndarray) and value.ndim == 0:
-            return _param(name, value[()])
-        return pa.array([value])
-    except (pa.ArrowException, OverflowError) as error:
-        kind = type(value).__name__
-        raise TypeError(f"the parameter {name!r} ({kind}) has no SQL type") from error

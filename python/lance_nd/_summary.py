@@ -3,36 +3,18 @@
 from collections.abc import Sequence
 from html import escape
 
-from tqdm import tqdm
-
 from ._lance_nd import NativeTable
+from ._terminal import aligned, byte_size, printable
 
 HEADER = ("variable", "type", "dimensions")
 MAX_VARIABLES = 100
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that text from a file cannot steer a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def size(count: int) -> str:
-    """A number of bytes with a decimal prefix."""
-    return tqdm.format_sizeof(count, "B") if count >= 1000 else f"{count}B"
-
-
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The lines of a table with aligned columns."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def text(table: NativeTable, max_variables: int | None = MAX_VARIABLES) -> str:
     variables = _variables(table)
     shown = variables[:max_variables]
     lines = [f"<lance_nd.Table {printable(table.display_uri)}>", _facts(table, len(variables))]
-    lines += [f"  {line}" for line in columns([HEADER, *shown])]
+    lines += [f"  {line}" for line in aligned([HEADER, *shown])]
     if len(shown) < len(variables):
         lines.append(f"  and {len(variables) - len(shown)} more: see variables()")
     return "\n".join(lines)
@@ -61,7 +43,7 @@ def _facts(table: NativeTable, variables: int) -> str:
     return (
         f"version {table.version}, {count(table.count_rows(), 'dataset')}, "
         f"{count(variables, 'variable')}, "
-        f"{size(table.bytes_on_disk)} in {count(table.num_fragments, 'fragment')}, "
+        f"{byte_size(table.bytes_on_disk)} in {count(table.num_fragments, 'fragment')}, "
         f"{'with' if table.has_stats else 'no'} stats"
     )
 

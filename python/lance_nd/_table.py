@@ -1,6 +1,5 @@
 """Reading and maintaining a table."""
 
-import os
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
@@ -8,12 +7,12 @@ from typing import Literal
 import xarray as xr
 
 from . import _summary
-from ._datafusion import table_provider
-from ._lance_nd import NativeTable, Scanner, get_rows
+from ._lance_nd import NativeTable, Scanner
 from ._location import location
-from ._points import Points
-from ._reassemble import reassemble
+from ._query.datafusion import table_provider
+from ._query.points import Points
 from ._types import ArrowType, PathLike, StorageOptions
+from ._xarray.datasets import get_dataset
 
 
 class Table:
@@ -95,13 +94,7 @@ class Table:
         Raises:
             KeyError: No dataset has this key.
         """
-        name = os.fsdecode(key)
-        rows = get_rows(self._native, name)
-        if not rows and os.path.lexists(name):
-            rows = get_rows(self._native, os.path.realpath(name))
-        if not rows:
-            raise KeyError(key)
-        return reassemble(rows)
+        return get_dataset(self._native, key)
 
     def points(
         self,

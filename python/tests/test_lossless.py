@@ -18,7 +18,7 @@ from hypothesis.extra import numpy as arrays
 import lance_nd
 from identical import assert_restored, assert_same_value
 from lance_nd import LanceNdError, NdArray, NdRecordBatch
-from lance_nd._to_row import to_row
+from lance_nd._write.to_row import to_row
 
 
 def write(uri, *datasets):

@@ -7,7 +7,7 @@ import xarray as xr
 
 import lance_nd
 from identical import assert_restored
-from lance_nd._netcdf import write_netcdf
+from lance_nd._xarray.netcdf import write_netcdf
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::xarray.SerializationWarning",

@@ -2,57 +2,18 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator
 
-from .._lance_nd import NativeTable, NativeWriter
-from .._settings import WriterSettings
-from .._undo import all_or_nothing
+from .._write.undo import all_or_nothing
+from .committing import Committer
 from .plan import Plan, duplicate
 from .pools import Pool, WorkerDied
-from .reading import TASK_BYTES, Parcel, Part, Piece, Reader, Refused
+from .reading import TASK_BYTES, Reader
+from .tasks import FileResult, PendingFile, Refused, TaskResult
 
-# Rows for the driver come in small parcels. Each parcel of a Dask worker is a fragment.
+# Rows for the driver come from small tasks. Each task of a Dask worker makes a fragment.
 FILES_PER_TASK = 32
 FILES_PER_STAGED_TASK = 1000
-
-
-class Committer:
-    """The writer of a run, which is replaced by a new one after each commit."""
-
-    def __init__(self, settings: WriterSettings, every: int, seconds: float) -> None:
-        self.writer = NativeWriter(settings)
-        self.every = every
-        self._seconds = seconds
-        self._next = dataclasses.replace(settings, mode="append")
-        self._keys: list[str] = []
-        self._since = time.monotonic()
-
-    def replace(self, keys: Iterable[str]) -> None:
-        """Have the next commit remove the rows that the table has under these keys."""
-        self._keys += keys
-
-    def commit_if_due(self) -> None:
-        late = time.monotonic() - self._since >= self._seconds
-        if self._keys and (late or len(self._keys) >= self.every):
-            self.finish({})
-            self.writer = NativeWriter(self._next)
-
-    def finish(self, missing: dict[str, str]) -> NativeTable | None:
-        """Commit, if there is anything to. A `missing` key goes only if it still has that source.
-
-        Another run may have stored a file under it since this one began.
-        """
-        keys, table = self._keys, None
-        if keys or missing:
-            # New keys too: another run may have added them.
-            self.writer.remove_keys(keys)
-            self.writer.remove_sources(list(missing.items()))
-            table = self.writer.finish()
-        else:
-            self.writer.abort()
-        self._keys, self._since = [], time.monotonic()
-        return table
 
 
 @dataclasses.dataclass
@@ -66,25 +27,25 @@ class Loader:
     def load(self) -> None:
         self._run(self._tasks())
 
-    def _tasks(self) -> Iterator[list[Part]]:
+    def _tasks(self) -> Iterator[list[PendingFile]]:
         limit = FILES_PER_STAGED_TASK if self.reader.staging else FILES_PER_TASK
-        share = math.ceil(len(self.plan.parts) / (2 * self.pool.size))
+        share = math.ceil(len(self.plan.pending) / (2 * self.pool.size))
         limit = min(limit, share, self.committer.every)
-        task: list[Part] = []
+        task: list[PendingFile] = []
         size = 0
-        for part in self.plan.parts:
-            if task and (len(task) == limit or size + part.source.size > TASK_BYTES):
+        for file in self.plan.pending:
+            if task and (len(task) == limit or size + file.source.size > TASK_BYTES):
                 yield task
                 task, size = [], 0
-            task.append(part)
-            size += part.source.size
+            task.append(file)
+            size += file.source.size
         if task:
             yield task
 
-    def _run(self, tasks: Iterable[list[Part]]) -> None:
-        for task, result in self.pool.map(self.reader, tasks):
+    def _run(self, tasks: Iterable[list[PendingFile]]) -> None:
+        for task, wait in self.pool.map(self.reader, tasks):
             try:
-                self._store(result())
+                self._store(wait())
             except (Refused, WorkerDied) as error:
                 if len(task) > 1:
                     # Halving finds the guilty file and keeps the others together.
@@ -94,28 +55,28 @@ class Loader:
             self.progress(len(task))
             self.committer.commit_if_due()
 
-    def _store(self, parcel: Parcel) -> None:
+    def _store(self, result: TaskResult) -> None:
         writer = self.committer.writer
         with all_or_nothing(writer):
             # The write comes first so that undoing it removes the staged files too.
-            parcel.write_to(writer)
-            self._check_keys(parcel.pieces)
-            rest = ([part] for piece in parcel.pieces for part in piece.rest)
-            for _, result in self.pool.map(self.reader, rest):
-                more = result()
+            result.write_to(writer)
+            self._check_keys(result.read)
+            rest = ([file] for done in result.read for file in done.rest)
+            for _, wait in self.pool.map(self.reader, rest):
+                more = wait()
                 if more.failed:
                     raise Refused(*more.failed.values())
                 more.write_to(writer)
-        self.plan.report.failed |= parcel.failed
-        for piece in parcel.pieces:
-            self.plan.count(piece)
-        self.committer.replace(piece.key for piece in parcel.pieces)
+        self.plan.report.failed |= result.failed
+        for done in result.read:
+            self.plan.count(done)
+        self.committer.replace(done.key for done in result.read)
 
-    def _check_keys(self, pieces: list[Piece]) -> None:
+    def _check_keys(self, files: list[FileResult]) -> None:
         """Keys in attributes are known only now."""
         here: dict[str, str] = {}
-        for piece in pieces:
-            path = piece.part.path
-            owner = min(here.setdefault(piece.key, path), self.plan.owners.get(piece.key, path))
+        for done in files:
+            path = done.file.path
+            owner = min(here.setdefault(done.key, path), self.plan.owners.get(done.key, path))
             if owner != path:
-                raise Refused(duplicate(piece.key, owner))
+                raise Refused(duplicate(done.key, owner))

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .files import Listing, Source, is_gone
-from .reading import Part, Piece, Reader, checked_key, describe
+from .finding import Listing
+from .reading import Reader, checked_key, describe
+from .source import Source, is_gone
+from .tasks import FileResult, PendingFile
 
 
+# Stored pickles of a report name this module.
 @dataclass
 class IngestReport:
     """What a call of `ingest` did. A chunked file counts once.
@@ -42,23 +45,23 @@ class Plan:
         force: bool,
         reader: Reader,
     ) -> None:
-        """`key_of` is None if the keys are in the files; `stored` has each key's source record."""
+        """`key_of` is None if the keys are in the files; `stored` has each key's source as JSON."""
         self.listing = listing
         self.stored = stored
         self.report = IngestReport(failed=dict(listing.problems))
-        self.parts: list[Part] = []
+        self.pending: list[PendingFile] = []
         #: The file that holds each key in this run.
         self.owners: dict[str, str] = {}
         self._unused_chunk_dims = set(reader.chunks)
         self._added: set[Source] = set()
 
         group = str(reader.open_options.get("group") or "").strip("/") or None
-        recorded = {} if key_of else {record: key for key, record in stored.items()}
+        keys = {} if key_of else {source: key for key, source in stored.items()}
         seen = set()
         for path in listing.files:
             try:
                 source = Source.of(path, group, reader.key_attribute)
-                key = checked_key(key_of(Path(path))) if key_of else recorded.get(source.record())
+                key = checked_key(key_of(Path(path))) if key_of else keys.get(source.to_json())
             except Exception as error:
                 self.report.failed[path] = describe(error)
                 continue
@@ -67,31 +70,31 @@ class Plan:
                 continue
             seen.add((source.path, key))
             if key is None or (force and not key_of):
-                self.parts.append(Part(path, source, None))
+                self.pending.append(PendingFile(path, source, None))
             elif self.owners.setdefault(key, path) != path:
                 self.report.failed[path] = duplicate(key, self.owners[key])
-            elif stored.get(key) == source.record() and not force:
+            elif stored.get(key) == source.to_json() and not force:
                 self.report.unchanged += 1
             else:
-                self.parts.append(Part(path, source, key))
+                self.pending.append(PendingFile(path, source, key))
 
-    def count(self, piece: Piece) -> None:
+    def count(self, done: FileResult) -> None:
         """Enter a file that has been stored in the report."""
-        report, path = self.report, piece.part.path
-        owner = self.owners.get(piece.key, path)
-        self.owners[piece.key] = path
+        report, path = self.report, done.file.path
+        owner = self.owners.get(done.key, path)
+        self.owners[done.key] = path
         if owner != path:
             # An unchanged file that sorts later has lost its key.
             report.unchanged -= 1
-            report.failed[owner] = duplicate(piece.key, path)
-        if piece.key in self.stored:
+            report.failed[owner] = duplicate(done.key, path)
+        if done.key in self.stored:
             report.replaced += 1
         else:
             report.added += 1
-            self._added.add(piece.part.source._replace(key_attribute=None))
-        if piece.left_out:
-            report.left_out[path] = piece.left_out
-        self._unused_chunk_dims -= piece.chunk_dims
+            self._added.add(done.file.source._replace(key_attribute=None))
+        if done.left_out:
+            report.left_out[path] = done.left_out
+        self._unused_chunk_dims -= done.chunk_dims
 
     def warnings(self) -> Iterator[str]:
         """What the run did that its caller may not have meant."""
@@ -107,10 +110,10 @@ class Plan:
             )
         twice = [
             key
-            for key, record in (self.stored.items() if self._added else ())
-            if record
+            for key, source in (self.stored.items() if self._added else ())
+            if source
             and key not in self.owners
-            and Source.from_record(record)._replace(key_attribute=None) in self._added
+            and Source.from_json(source)._replace(key_attribute=None) in self._added
         ]
         if twice:
             yield (
@@ -122,11 +125,11 @@ class Plan:
     def missing(self) -> dict[str, str]:
         """The keys whose file is gone and which no other has taken over, with their sources."""
         gone = {
-            key: record
-            for key, record in self.stored.items()
-            if record and key not in self.owners and is_gone(Source.from_record(record).path)
+            key: source
+            for key, source in self.stored.items()
+            if source and key not in self.owners and is_gone(Source.from_json(source).path)
         }
-        paths = {Source.from_record(record).path for record in gone.values()}
+        paths = {Source.from_json(source).path for source in gone.values()}
         # An input that gives nothing may be a disk that is not mounted, unless it names a file.
         problems = set(map(os.path.realpath, self.listing.problems)) - paths
         return gone if self.listing.files and not problems else {}

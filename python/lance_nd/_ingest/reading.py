@@ -2,76 +2,26 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import xarray as xr
 
-from .._chunks import Chunk, sized_chunks
 from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch, pack_rows
-from .._settings import WriterSettings
-from .._to_row import to_row
-from .._undo import abort_on_error
-from .files import Source
+from .._write.chunks import Chunk, sized_chunks
+from .._write.settings import WriterSettings
+from .._write.to_row import to_row
+from .._write.undo import abort_on_error
 from .opening import opened
+from .tasks import FileResult, PendingFile, Refused, TaskResult
 
 # About the most bytes of files, or of one file's chunks, that a task takes on.
 TASK_BYTES = 64 << 20
 
 
-class Refused(Exception):
-    """The data cannot go into the table, but the run can go on."""
-
-
-class Part(NamedTuple):
-    """A file to read."""
-
-    path: str
-    source: Source
-    #: None if the key is in an attribute.
-    key: str | None
-    #: The chunks to read, if an earlier task has read the first ones.
-    span: range | None = None
-
-
-class Piece(NamedTuple):
-    """What came of a part."""
-
-    part: Part
-    key: str
-    left_out: list[str]
-    #: The dimensions of `chunks=` that the file has.
-    chunk_dims: set[str]
-    #: The parts of the same file that remain to be read.
-    rest: list[Part]
-
-
-@dataclass
-class Parcel:
-    """The result of one task."""
-
-    pieces: list[Piece] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)
-    #: The rows, with their keys and source records.
-    packed: list[bytes] = field(default_factory=list)
-    #: Fragments that hold the rows, which are then not sent.
-    staged: bytes | None = None
-
-    def write_to(self, writer: NativeWriter) -> None:
-        try:
-            if self.staged is not None:
-                writer.adopt(self.staged)
-            elif self.packed:
-                writer.write_packed(self.packed)
-        except LanceNdError as error:
-            # After a storage failure this raises too, and ends the run.
-            writer.write_rows([])
-            raise Refused(str(error)) from error
-
-
 @dataclass(frozen=True, repr=False)
 class Reader:
-    """A picklable function from parts to their parcel."""
+    """A picklable function from a task to its result."""
 
     open_options: Mapping[str, Any]
     preprocess: Callable[[xr.Dataset], xr.Dataset] | None
@@ -81,45 +31,45 @@ class Reader:
     #: If given, rows are staged with these settings instead of being sent to the driver.
     staging: WriterSettings | None
 
-    def __call__(self, parts: Sequence[Part]) -> Parcel:
-        parcel = Parcel()
+    def __call__(self, files: Sequence[PendingFile]) -> TaskResult:
+        result = TaskResult()
         rows: list[NdRecordBatch] = []
         origins: list[tuple[str, str]] = []
-        for part in parts:
+        for file in files:
             try:
-                piece, own = self._read(part, alone=len(parts) == 1)
+                done, own = self._read(file, alone=len(files) == 1)
             except Exception as error:
-                parcel.failed[part.path] = describe(error)
+                result.failed[file.path] = describe(error)
             else:
-                parcel.pieces.append(piece)
+                result.read.append(done)
                 rows += own
-                origins += [(piece.key, part.source.record())] * len(own)
+                origins += [(done.key, file.source.to_json())] * len(own)
         try:
-            parcel.packed = pack_rows(rows, origins)
+            result.packed = pack_rows(rows, origins)
         except LanceNdError as error:
             raise Refused(str(error)) from error
         rows.clear()
-        if self.staging is None or not parcel.packed:
-            return parcel
+        if self.staging is None or not result.packed:
+            return result
         with abort_on_error(NativeWriter(self.staging)) as writer:
-            parcel.write_to(writer)
-            return Parcel(parcel.pieces, parcel.failed, staged=writer.stage())
+            result.write_to(writer)
+            return TaskResult(result.read, result.failed, staged=writer.stage())
 
-    def _read(self, part: Part, alone: bool) -> tuple[Piece, list[NdRecordBatch]]:
-        with opened(part.source.path, self.open_options) as (dataset, left_out):
+    def _read(self, file: PendingFile, alone: bool) -> tuple[FileResult, list[NdRecordBatch]]:
+        with opened(file.source.path, self.open_options) as (dataset, left_out):
             if self.preprocess is not None:
                 dataset = self.preprocess(dataset)
                 if not isinstance(dataset, xr.Dataset):
                     raise Refused(f"preprocess returned {type(dataset).__name__}, not a Dataset")
-            key = part.key if part.key is not None else self._key(dataset)
+            key = file.key if file.key is not None else self._key(dataset)
             chunk_dims = {dim for dim in self.chunks if dim in dataset.dims}
             chunks = sized_chunks(dataset, self.chunks)
-            spans = [part.span] if part.span else _spans(chunks, split=alone)
+            spans = [file.span] if file.span else _spans(chunks, split=alone)
             rows = [self._row(chunks[index]) for index in spans[0]]
-        if part.source.has_changed():
+        if file.source.has_changed():
             raise Refused("the file changed during the run")
-        rest = [part._replace(key=key, span=span) for span in spans[1:]]
-        return Piece(part, key, left_out, chunk_dims, rest), rows
+        rest = [file._replace(key=key, span=span) for span in spans[1:]]
+        return FileResult(file, key, left_out, chunk_dims, rest), rows
 
     def _row(self, chunk: Chunk) -> NdRecordBatch:
         # Until it is loaded, the type of a time variable is a guess from its first and last value.

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from ._lance_nd import LanceNdError, NativeWriter
+from .._lance_nd import LanceNdError, NativeWriter
 
 
 @contextlib.contextmanager

@@ -5,8 +5,8 @@ from typing import Literal
 
 import pyarrow as pa
 
-from ._datafusion import table_provider
-from ._lance_nd import NativeTable, NativeView
+from .._lance_nd import NativeTable, NativeView
+from .datafusion import table_provider
 
 
 class Points:
@@ -15,6 +15,8 @@ class Points:
     Query it with `lance_nd.sql(query, tables={"obs": points})`, or register it in a
     `datafusion.SessionContext`.
     """
+
+    __module__ = "lance_nd"
 
     def __init__(
         self,

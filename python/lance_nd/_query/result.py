@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from ._lance_nd import NativeQuery, NdRecordBatch
+from .._lance_nd import NativeQuery, NdRecordBatch
 
 
 class SqlResult:
@@ -15,6 +15,8 @@ class SqlResult:
     A statement that changes a table has run already, and does not run again. Any library that
     takes an Arrow stream, such as `polars.DataFrame`, can read the result batch by batch.
     """
+
+    __module__ = "lance_nd"
 
     def __init__(self, native: NativeQuery) -> None:
         self._native = native

@@ -7,11 +7,11 @@ from typing import Any
 import xarray as xr
 from dask.delayed import delayed
 
-from ._chunks import Chunk
-from ._lance_nd import NativeWriter
-from ._settings import WriterSettings
-from ._to_row import to_row
-from ._undo import abort_on_error
+from .._lance_nd import NativeWriter
+from .chunks import Chunk
+from .settings import WriterSettings
+from .to_row import to_row
+from .undo import abort_on_error
 
 # A task holds its chunks in memory and stages at least one fragment.
 TASK_BYTES = 128 << 20

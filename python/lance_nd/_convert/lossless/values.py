@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from . import _calendars, _tagged
-from ._lance_nd import NdArray
-from ._record import VariableRecord
-from ._values import Array, check_text, filled
+from ..._lance_nd import NdArray
+from .. import calendars, tagged_json
+from ..arrays import Array, check_text, filled
+from ..record import VariableRecord
 
 
-def pack(
+def pack_values(
     variable: xr.Variable, attrs: dict[str, Any], copy: bool
 ) -> tuple[NdArray, VariableRecord]:
     """The array to store, with `attrs`, and the part of the record that restores its values."""
@@ -27,7 +27,7 @@ def pack(
         record["pandas"] = variable.dtype.name
     else:
         raise TypeError(f"the pandas dtype {variable.dtype} cannot be restored; convert to NumPy")
-    record["dtype"] = _tagged.encode_dtype(values.dtype)
+    record["dtype"] = tagged_json.encode_dtype(values.dtype)
 
     kind = values.dtype.kind
     if kind == "O" and values.size == 0 and " since " in str(variable.encoding.get("units")):
@@ -42,10 +42,10 @@ def pack(
         if packed := NdArray._pack_text(values, variable.dims, attrs, is_padded):
             array, record["text"] = packed
             return array, record
-        if not _calendars.holds_dates(values):
+        if not calendars.holds_dates(values):
             check_text(values)
             raise TypeError("missing text must be NaN or None")
-        values, record["calendar"] = _calendars.pack(values)
+        values, record["calendar"] = calendars.pack(values)
     elif kind in "Mm":
         values = _to_microseconds(values, record)
     elif kind in "iu" and values.itemsize == 8 and _float64_rounds(values):
@@ -74,16 +74,16 @@ def _to_microseconds(times: Array, record: VariableRecord) -> Array:
         return converted
     ticks = times.astype(np.int64).ravel()
     microseconds, rest = np.divmod(ticks, 1000)
-    missing = ticks == _calendars.NAT
-    microseconds[missing], rest[missing] = _calendars.NAT, 0
+    missing = ticks == calendars.NAT
+    microseconds[missing], rest[missing] = calendars.NAT, 0
     if rest.any():
-        record["nanoseconds"] = _tagged.encode(rest.astype("<u2"))
+        record["nanoseconds"] = tagged_json.encode(rest.astype("<u2"))
     return microseconds.view(f"{kind}8[us]").reshape(times.shape)
 
 
-def unpack(array: NdArray, record: VariableRecord) -> Any:
-    """The values that `pack` took, whatever type the table has widened them to."""
-    dtype = _tagged.decode_dtype(record["dtype"])
+def unpack_values(array: NdArray, record: VariableRecord) -> Any:
+    """The values that `pack_values` took, whatever type the table has widened them to."""
+    dtype = tagged_json.decode_dtype(record["dtype"])
     if "text" in record:
         present, missing, padding = record["text"]
         items = array._unpack_text((present, missing, padding))
@@ -92,13 +92,13 @@ def unpack(array: NdArray, record: VariableRecord) -> Any:
         return np.array(items, dtype).reshape(array.shape)
     values = filled(array)
     if "calendar" in record:
-        return _calendars.unpack(values, record["calendar"])
+        return calendars.unpack(values, record["calendar"])
     if "nanoseconds" in record:
         ticks = values.view(np.int64).ravel()
         exact = np.where(
-            ticks == _calendars.NAT,
-            _calendars.NAT,
-            ticks * 1000 + _tagged.decode(record["nanoseconds"]),
+            ticks == calendars.NAT,
+            calendars.NAT,
+            ticks * 1000 + tagged_json.decode(record["nanoseconds"]),
         )
         return exact.astype(dtype).reshape(array.shape)
     if dtype.kind in "biuf" and values.dtype != dtype:

@@ -1,58 +1,15 @@
-"""Finding the files to ingest, and telling whether they have changed."""
+"""Finding the files to ingest."""
 
 import glob
-import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from .._types import PathLike
 
 NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5")
 ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
-
-
-class Source(NamedTuple):
-    """The state of a file or Zarr store, which the table records with its rows."""
-
-    path: str
-    size: int
-    modified_ns: int
-    #: The options that decide which dataset a file gives, and under which key.
-    group: str | None = None
-    key_attribute: str | None = None
-
-    @classmethod
-    def of(cls, path: str, group: str | None, key_attribute: str | None) -> "Source":
-        path = os.path.realpath(path)
-        stats = [os.stat(path)]
-        if os.path.isdir(path):
-            for folder, folders, files in os.walk(path):
-                stats += [os.stat(os.path.join(folder, name)) for name in folders + files]
-        size, modified = sum(s.st_size for s in stats), max(s.st_mtime_ns for s in stats)
-        return cls(path, size, modified, group, key_attribute)
-
-    @classmethod
-    def from_record(cls, record: str) -> "Source":
-        return cls(*json.loads(record)[: len(cls._fields)])
-
-    def record(self) -> str:
-        fields = self if self.group or self.key_attribute else self[:3]
-        return json.dumps(fields, separators=(",", ":"))
-
-    def has_changed(self) -> bool:
-        return self != self.of(self.path, self.group, self.key_attribute)
-
-
-def is_gone(path: str) -> bool:
-    """Whether a file surely does not exist. One that cannot be examined may still be there."""
-    try:
-        os.stat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
 
 
 @dataclass

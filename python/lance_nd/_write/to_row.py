@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import xarray as xr
 
-from . import _lossless, _record
-from ._chunks import Chunk
-from ._from_xarray import row_from_xarray
-from ._lance_nd import NdRecordBatch
+from .._convert.from_xarray import row_from_xarray
+from .._convert.lossless.dataset import pack_dataset
+from .._convert.record import dump_record
+from .._lance_nd import NdRecordBatch
+from .chunks import Chunk
 
 
 def to_row(
@@ -21,11 +22,11 @@ def to_row(
         return _with_record(data) if lossless and data._record() is None else data
     dataset = data.dataset if isinstance(data, Chunk) else data
     row, record = (
-        _lossless.pack(dataset, copy) if lossless else (row_from_xarray(dataset, copy=copy), {})
+        pack_dataset(dataset, copy) if lossless else (row_from_xarray(dataset, copy=copy), {})
     )
     if isinstance(data, Chunk) and (lossless or data.reassembles):
         record["chunk"] = data.position
-    return row._with_record(_record.dump(record)) if record else row
+    return row._with_record(dump_record(record)) if record else row
 
 
 def _with_record(row: NdRecordBatch) -> NdRecordBatch:

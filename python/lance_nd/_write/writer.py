@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
-from ._chunks import Chunk, OnDrop, dask_chunks
-from ._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
-from ._settings import WriterSettings
-from ._table import Table
-from ._to_row import to_row
-from ._types import ArrowData, Casting, ColumnOptions, Mode, PathLike, StorageOptions
-from ._undo import all_or_nothing
+from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
+from .._table import Table
+from .._types import ArrowData, Casting, ColumnOptions, Mode, PathLike, StorageOptions
+from .chunks import Chunk, OnDrop, dask_chunks
+from .settings import WriterSettings
+from .to_row import to_row
+from .undo import all_or_nothing
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -72,16 +72,16 @@ class Writer:
                 else:
                     self._write_rows(_datasets(data))
                 return
-            pieces = []
+            chunked = []
             for dataset in data if isinstance(data, Sequence) else [data]:
                 if not isinstance(dataset, xr.Dataset):
                     raise TypeError(f"chunks= needs an xarray.Dataset, not {_kind(dataset)}")
-                pieces.append(dask_chunks(dataset, chunks, on_drop, keep_coords))
-            in_order = (chunk for piece in pieces for chunk in piece)
+                chunked.append(dask_chunks(dataset, chunks, on_drop, keep_coords))
+            in_order = (chunk for own in chunked for chunk in own)
             if client is None:
                 self._write_rows(in_order)
             else:
-                from ._dask import write_chunks
+                from .dask import write_chunks
 
                 write_chunks(client, self._native, self._settings, in_order)
 

@@ -5,8 +5,8 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ._location import location
-from ._types import ColumnOptions, PathLike, StorageOptions
+from .._location import location
+from .._types import ColumnOptions, PathLike, StorageOptions
 
 
 @dataclass(frozen=True, repr=False)

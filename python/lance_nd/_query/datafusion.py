@@ -4,7 +4,7 @@ import importlib
 import sys
 from typing import Any
 
-from ._lance_nd import (
+from .._lance_nd import (
     DATAFUSION_MAJOR_VERSION,
     NativeTable,
     NativeTableFactory,

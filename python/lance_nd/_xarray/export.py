@@ -3,47 +3,21 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import xarray as xr
 
-from ._lance_nd import LanceNdError, Scanner
-from ._netcdf import write_netcdf
-from ._reassemble import reassemble
-from ._table import Table
-
-Keyed = tuple[str | None, xr.Dataset]
+from .._lance_nd import LanceNdError
+from .datasets import Keyed
+from .netcdf import write_netcdf
 
 
 class Unwritten(LanceNdError):
     """One dataset was not written, which need not stop the others."""
 
 
-def datasets(table: Table, keys: Sequence[str], filter: str | None) -> Iterator[Keyed]:
-    """The datasets of the given keys, or else all that match `filter`, each with its key."""
-    table = Table(table._native.thorough())
-    if keys:
-        for wanted in dict.fromkeys(keys):
-            try:
-                yield wanted, table.get(wanted)
-            except KeyError:
-                raise LanceNdError(f"no dataset has the key {wanted!r}") from None
-        return
-    scanner = Scanner(table._native, filter=filter, keys=True)
-    ahead = scanner._next_with_key()
-    while ahead is not None:
-        key, rows = ahead[0], [ahead[1]]
-        while (ahead := scanner._next_with_key()) and key is not None and ahead[0] == key:
-            rows.append(ahead[1])
-        if key is None:
-            yield key, rows[0].to_xarray()
-        else:
-            # A filter may match only some of a file's chunks.
-            yield key, reassemble(rows) if filter is None else table.get(key)
-
-
-def export(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> tuple[int, list[str]]:
+def export_datasets(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> tuple[int, list[str]]:
     """Write one file if `output` has a NetCDF suffix, or else a folder of files.
 
     Returns:

@@ -32,7 +32,7 @@ def is_index(name: str, variables: Mapping[str, xr.Variable]) -> bool:
     return variables[name].dims == (name,)
 
 
-def named(attributes: Iterable[object], variables: Collection[str]) -> set[str]:
+def listed_in(attributes: Iterable[object], variables: Collection[str]) -> set[str]:
     """The variables that some `coordinates` attribute lists. Other names are ignored."""
     texts = set()
     for text in attributes:

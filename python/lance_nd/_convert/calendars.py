@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from . import _tagged
+from . import tagged_json
 
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
@@ -35,7 +35,7 @@ class Calendar(TypedDict):
     name: str
     type: str
     has_year_zero: bool
-    missing: _tagged.Tagged
+    missing: tagged_json.Tagged
     # The dates that were moved: flat positions, and microseconds since the start of the month.
     moved: list[int]
     offsets: list[int]
@@ -128,7 +128,7 @@ def pack(objects: NDArray[Any]) -> tuple[NDArray[np.datetime64], Calendar]:
         name=dates.calendar,
         type=type(first).__name__,
         has_year_zero=bool(first.has_year_zero),
-        missing=_tagged.encode(gaps[0] if gaps.size else None),
+        missing=tagged_json.encode(gaps[0] if gaps.size else None),
         moved=dates.positions[moved].tolist(),
         offsets=dates.offset[moved].tolist(),
     )
@@ -152,6 +152,6 @@ def unpack(times: NDArray[np.datetime64], calendar: Calendar) -> NDArray[np.obje
     kinds = {kind.__name__: kind for kind in cftime.datetime.__subclasses__()}
     kind = kinds.get(calendar["type"], cftime.datetime)
     date = partial(kind, calendar=calendar["name"], has_year_zero=calendar["has_year_zero"])
-    objects = np.full(flat.shape, _tagged.decode(calendar["missing"]), dtype=object)
+    objects = np.full(flat.shape, tagged_json.decode(calendar["missing"]), dtype=object)
     objects[present] = np.fromiter(map(date, *(field.tolist() for field in fields)), object)
     return objects.reshape(times.shape)

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _tagged
-from ._from_xarray import raise_about
-from ._lance_nd import NdRecordBatch
-from ._tagged import Tagged
+from ..._lance_nd import NdRecordBatch
+from .. import tagged_json
+from ..errors import raise_about
+from ..tagged_json import Tagged
 
 IN_COLUMN: Tagged = []
 """Stands in the record for a text attribute, whose value is in the row itself."""
@@ -23,7 +23,7 @@ IN_COLUMN: Tagged = []
 _NUMBERS = frozenset({bool, float, *(np.dtype(code).type for code in "?bBhHiIlLqQefd")})
 
 
-def pack(attrs: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[str, Tagged]]:
+def pack_attrs(attrs: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[str, Tagged]]:
     """The attributes to store for SQL, and their record."""
     stored: dict[Any, Any] = {}
     record = {}
@@ -34,7 +34,7 @@ def pack(attrs: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[str, Tagged]]:
         if not isinstance(key, str):
             raise TypeError(f"attribute names must be str, but got {key!r}")
         try:
-            record[key] = _tagged.encode(value)
+            record[key] = tagged_json.encode(value)
         except TypeError as error:
             raise_about(f"attribute {key!r}", error)
         shown = value if type(value) in _NUMBERS else _storable(value)
@@ -43,10 +43,10 @@ def pack(attrs: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[str, Tagged]]:
     return stored, record
 
 
-def unpack(record: Mapping[str, Tagged], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The attributes that `pack` took."""
+def unpack_attrs(record: Mapping[str, Tagged], stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that `pack_attrs` took."""
     return {
-        key: stored[key] if tagged == IN_COLUMN else _tagged.decode(tagged)
+        key: stored[key] if tagged == IN_COLUMN else tagged_json.decode(tagged)
         for key, tagged in record.items()
     }
 
@@ -57,10 +57,15 @@ def pack_encoding(encoding: Mapping[Any, Any]) -> dict[str, Tagged]:
     for key, value in encoding.items():
         if isinstance(key, str) and key != "source":
             try:
-                record[key] = _tagged.encode(value)
+                record[key] = tagged_json.encode(value)
             except TypeError:
                 continue
     return record
+
+
+def unpack_encoding(record: Mapping[str, Tagged]) -> dict[str, Any]:
+    """The entries that `pack_encoding` kept."""
+    return {key: tagged_json.decode(tagged) for key, tagged in record.items()}
 
 
 def _valid(text: str) -> str:

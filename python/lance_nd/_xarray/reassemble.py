@@ -8,16 +8,15 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import xarray as xr
 
-from . import _record
-from ._lance_nd import LanceNdError, NdRecordBatch
-from ._record import Position
-from ._to_xarray import assemble
-from ._values import Array
+from .._convert.arrays import Array
+from .._convert.record import Position, load_record
+from .._convert.to_xarray import assemble
+from .._lance_nd import LanceNdError, NdRecordBatch
 
 
 def reassemble(rows: Sequence[NdRecordBatch]) -> xr.Dataset:
     """The dataset that was stored as `rows`, which may come in any order."""
-    positions = [_record.load(row._record()).get("chunk", {}) for row in rows]
+    positions = [load_record(row._record()).get("chunk", {}) for row in rows]
     if len(rows) == 1 and not positions[0]:
         return rows[0].to_xarray()
     totals = _check_complete(rows, positions)

@@ -6,9 +6,9 @@ import json
 import zlib
 from typing import TypedDict
 
-from ._calendars import Calendar
-from ._lance_nd import LanceNdError
-from ._tagged import Tagged
+from .._lance_nd import LanceNdError
+from .calendars import Calendar
+from .tagged_json import Tagged
 
 _VERSION = 1
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
@@ -41,13 +41,13 @@ class Record(TypedDict, total=False):
     chunk: Position
 
 
-def dump(record: Record) -> bytes:
+def dump_record(record: Record) -> bytes:
     """A version byte, then compressed JSON."""
     return bytes([_VERSION]) + zlib.compress(_to_json(record).encode())
 
 
-def load(data: bytes | None) -> Record:
-    """The record that `dump` took. A row without one has an empty record."""
+def load_record(data: bytes | None) -> Record:
+    """The record that `dump_record` took. A row without one has an empty record."""
     if not data:
         return {}
     if data[0] != _VERSION:

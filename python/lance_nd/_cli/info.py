@@ -1,0 +1,15 @@
+"""`lance-nd info`"""
+
+import click
+
+from .. import _summary
+from .options import open_at, storage_option, version_option
+
+
+@click.command("info")
+@click.argument("table")
+@version_option
+@storage_option
+def command(table: str, version: int | None, storage: dict[str, str]) -> None:
+    """Show the size of TABLE, and its variables with their types and dimensions."""
+    click.echo(_summary.text(open_at(table, storage, version)._native, max_variables=None))

@@ -1,0 +1,15 @@
+"""`lance-nd verify`"""
+
+import click
+
+from .options import open_at, storage_option, version_option
+
+
+@click.command("verify")
+@click.argument("table")
+@version_option
+@storage_option
+def command(table: str, version: int | None, storage: dict[str, str]) -> None:
+    """Read every file of TABLE, and fail if one is missing or damaged."""
+    checked = open_at(table, storage, version).verify()
+    click.echo(f"ok; files: {checked['files']}, datasets: {checked['datasets']}")

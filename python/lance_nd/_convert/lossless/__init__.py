@@ -1,0 +1,1 @@
+"""`casting="lossless"`: rows that suit SQL, with the record that gives each dataset back."""

@@ -1,0 +1,1 @@
+"""`create`, `append` and the `Writer` that they return."""

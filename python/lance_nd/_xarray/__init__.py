@@ -1,0 +1,1 @@
+"""Whole datasets out of a table: as xarray objects, and as NetCDF files."""
