@@ -9,6 +9,8 @@
 #[doc(hidden)]
 pub mod cluster;
 mod error;
+#[doc(hidden)]
+pub mod internal;
 pub mod nd;
 #[cfg(feature = "shell")]
 #[doc(hidden)]
@@ -17,7 +19,10 @@ pub mod sql;
 pub mod table;
 
 pub use error::{Error, ErrorKind, Result, StorageCause};
-pub use table::{Location, Table};
+/// The release of `object_store` that [`Session::register_object_store`] takes. It is Lance's, which
+/// need not be DataFusion's.
+pub use object_store;
+pub use table::{Location, Session, Table};
 
 // Checkouts that share a target folder set this, so that none takes another's build for its own.
 const _: Option<&str> = option_env!("LANCE_ND_ROOT");

@@ -97,7 +97,7 @@ pub(crate) fn guard<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
 
 /// The exception for a caught panic.
 pub(crate) fn from_panic(panic: Box<dyn Any + Send>) -> PyErr {
-    to_py(Error::from_panic(panic.as_ref()))
+    to_py(lance_nd::internal::error_from_panic(panic.as_ref()))
 }
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -15,7 +15,14 @@ use pyo3::prelude::*;
 
 #[pyfunction]
 fn size_cpu_pool() {
-    lance_nd::table::runtime::size_cpu_pool();
+    lance_nd::internal::runtime::size_cpu_pool();
+}
+
+#[pyfunction]
+fn set_cache_size(py: Python<'_>, size: i64) -> PyResult<()> {
+    let bytes = table::unsigned("the size of the caches", size)?;
+    py.detach(|| lance_nd::Session::global().set_cache_size(bytes));
+    Ok(())
 }
 
 #[pymodule]
@@ -31,5 +38,6 @@ fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(scanner::get_rows, module)?)?;
     module.add_function(wrap_pyfunction!(packed::pack_rows, module)?)?;
     module.add_function(wrap_pyfunction!(size_cpu_pool, module)?)?;
+    module.add_function(wrap_pyfunction!(set_cache_size, module)?)?;
     Ok(())
 }

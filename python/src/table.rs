@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use lance_nd::table::CompactOptions;
-use lance_nd::{Error, Location, Result, Table, nd};
+use lance_nd::{Error, Location, Result, Table, internal, nd};
 use pyo3::prelude::*;
 
 use crate::errors::to_py;
@@ -92,7 +92,7 @@ impl PyTable {
 
     /// The same version, for an export.
     fn thorough(&self) -> Self {
-        self.snapshot().thorough().into()
+        internal::thorough(&self.snapshot()).into()
     }
 
     fn count_rows(&self) -> u64 {

@@ -5,7 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use futures::FutureExt;
-use lance_nd::table::runtime;
+use lance_nd::internal::runtime;
 use lance_nd::{Error, Result};
 use pyo3::prelude::*;
 

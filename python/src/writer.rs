@@ -9,7 +9,7 @@ use arrow::array::{
 };
 use arrow::datatypes::DataType;
 use lance_nd::table::{ColumnOptions, WriteOptions, Writer};
-use lance_nd::{Error, Location, Result};
+use lance_nd::{Error, Location, Result, internal};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -141,7 +141,7 @@ impl PyWriter {
     }
 
     fn remove_sources(&self, py: Python<'_>, sources: Vec<(String, String)>) {
-        self.adjust(py, |writer| writer.remove_sources(sources))
+        self.adjust(py, |writer| internal::remove_sources(writer, sources))
     }
 
     fn savepoint(&self, py: Python<'_>) {
@@ -187,7 +187,7 @@ async fn write_shared(
     batches: Vec<RecordBatch>,
     annotated: bool,
 ) -> Result<()> {
-    let at_once = writer.ends_fragment(&batches);
+    let at_once = internal::ends_fragment(writer, &batches);
     let batches = match at_once {
         true => batches,
         false => batches.iter().map(copy).collect::<Result<_>>()?,

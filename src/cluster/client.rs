@@ -14,8 +14,10 @@ use datafusion::prelude::SessionContext;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{logical_codec, parse_address};
-use crate::sql::engine::{Engine, Remote, without_leaf_pushdown};
+use super::address::parse_address;
+use super::extensions::logical_codec;
+use crate::sql::corrections::without_leaf_pushdown;
+use crate::sql::engine::{Engine, Remote};
 use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);

@@ -8,10 +8,8 @@ use ballista_core::registry::BallistaFunctionRegistry;
 use ballista_core::utils::default_config_producer;
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 
-use super::{
-    advertised_host, free_port, logical_codec, parse_address, physical_codec, port_of,
-    server_error, server_state, url_host,
-};
+use super::address::{advertised_host, free_port, parse_address, port_of, url_host};
+use super::extensions::{logical_codec, physical_codec, server_error, server_state};
 use crate::Result;
 
 /// Start a Ballista executor that can scan lance-nd tables.

@@ -12,12 +12,10 @@ use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service
 use ballista_scheduler::scheduler_server::SchedulerServer;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 
-use super::{
-    DEFAULT_PORT, advertised_host, free_port, logical_codec, physical_codec, port_of, server_error,
-    server_state,
-};
+use super::address::{DEFAULT_PORT, advertised_host, free_port, port_of};
+use super::extensions::{logical_codec, physical_codec, server_error, server_state};
 use crate::Result;
-use crate::table::runtime::Task;
+use crate::table::Session;
 
 type Scheduler = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
 
@@ -60,7 +58,9 @@ pub(super) async fn serve(args: Args) -> Result<()> {
     let executors = cluster.cluster_state();
     let scheduler = create_scheduler(cluster, Arc::new(config)).await;
     let scheduler: Scheduler = scheduler.map_err(server_error)?;
-    let _offering = Task::spawn(keep_offering_tasks(scheduler.clone(), executors))?;
+    let _offering = Session::global()
+        .runtime()
+        .spawn(keep_offering_tasks(scheduler.clone(), executors))?;
     start_grpc_service(SocketAddr::new(args.host, port), scheduler)
         .await
         .map_err(server_error)

@@ -2,35 +2,33 @@
 
 use std::io;
 
-use super::Error;
-
-/// The variant of an [`Error`], without its message.
+/// The variant of an [`Error`](crate::Error), without its message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// See [`Error::TableNotFound`].
+    /// See [`Error::TableNotFound`](crate::Error::TableNotFound).
     TableNotFound,
-    /// See [`Error::TableExists`].
+    /// See [`Error::TableExists`](crate::Error::TableExists).
     TableExists,
-    /// See [`Error::InvalidTable`].
+    /// See [`Error::InvalidTable`](crate::Error::InvalidTable).
     InvalidTable,
-    /// See [`Error::SchemaMismatch`].
+    /// See [`Error::SchemaMismatch`](crate::Error::SchemaMismatch).
     SchemaMismatch,
-    /// See [`Error::CommitConflict`].
+    /// See [`Error::CommitConflict`](crate::Error::CommitConflict).
     CommitConflict,
-    /// See [`Error::InvalidOption`].
+    /// See [`Error::InvalidOption`](crate::Error::InvalidOption).
     InvalidOption,
-    /// See [`Error::Format`].
+    /// See [`Error::Format`](crate::Error::Format).
     Format,
-    /// See [`Error::InvalidArgument`].
+    /// See [`Error::InvalidArgument`](crate::Error::InvalidArgument).
     InvalidArgument,
-    /// See [`Error::Damaged`].
+    /// See [`Error::Damaged`](crate::Error::Damaged).
     Damaged,
-    /// See [`Error::Storage`].
+    /// See [`Error::Storage`](crate::Error::Storage).
     Storage,
-    /// See [`Error::Query`].
+    /// See [`Error::Query`](crate::Error::Query).
     Query,
-    /// See [`Error::Internal`].
+    /// See [`Error::Internal`](crate::Error::Internal).
     Internal,
 }
 
@@ -73,7 +71,7 @@ pub enum StorageCause {
 }
 
 impl StorageCause {
-    const ALL: [Self; 6] = [
+    pub(super) const ALL: [Self; 6] = [
         Self::NotFound,
         Self::PermissionDenied,
         Self::Unavailable,
@@ -94,7 +92,7 @@ impl StorageCause {
         }
     }
 
-    /// An [`Error`] has room for nothing but a message, so that ends in this.
+    /// An [`Error`](crate::Error) has room for nothing but a message, so that ends in this.
     pub(super) fn mark(self) -> String {
         format!(" [{}]", self.as_str())
     }
@@ -159,35 +157,5 @@ impl StorageCause {
             | StaleNetworkFileHandle => Some(Self::Unavailable),
             _ => None,
         }
-    }
-}
-
-impl Error {
-    /// Which variant this is.
-    pub fn kind(&self) -> ErrorKind {
-        match self {
-            Self::TableNotFound(_) => ErrorKind::TableNotFound,
-            Self::TableExists(_) => ErrorKind::TableExists,
-            Self::InvalidTable(_) => ErrorKind::InvalidTable,
-            Self::SchemaMismatch(_) => ErrorKind::SchemaMismatch,
-            Self::CommitConflict(_) => ErrorKind::CommitConflict,
-            Self::InvalidOption(_) => ErrorKind::InvalidOption,
-            Self::Format(_) => ErrorKind::Format,
-            Self::InvalidArgument(_) => ErrorKind::InvalidArgument,
-            Self::Damaged(_) => ErrorKind::Damaged,
-            Self::Storage(_) => ErrorKind::Storage,
-            Self::Query(_) => ErrorKind::Query,
-            Self::Internal(_) => ErrorKind::Internal,
-        }
-    }
-
-    /// What lies behind a [`Storage`](Self::Storage) error, if that is known. A
-    /// [`Damaged`](Self::Damaged) one has [`StorageCause::NotFound`] where a file is missing.
-    pub fn storage_cause(&self) -> Option<StorageCause> {
-        let (Self::Storage(message) | Self::Damaged(message)) = self else {
-            return None;
-        };
-        let mut causes = StorageCause::ALL.into_iter();
-        causes.find(|cause| message.ends_with(&cause.mark()))
     }
 }

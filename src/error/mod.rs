@@ -55,6 +55,34 @@ pub enum Error {
 }
 
 impl Error {
+    /// Which variant this is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::TableNotFound(_) => ErrorKind::TableNotFound,
+            Self::TableExists(_) => ErrorKind::TableExists,
+            Self::InvalidTable(_) => ErrorKind::InvalidTable,
+            Self::SchemaMismatch(_) => ErrorKind::SchemaMismatch,
+            Self::CommitConflict(_) => ErrorKind::CommitConflict,
+            Self::InvalidOption(_) => ErrorKind::InvalidOption,
+            Self::Format(_) => ErrorKind::Format,
+            Self::InvalidArgument(_) => ErrorKind::InvalidArgument,
+            Self::Damaged(_) => ErrorKind::Damaged,
+            Self::Storage(_) => ErrorKind::Storage,
+            Self::Query(_) => ErrorKind::Query,
+            Self::Internal(_) => ErrorKind::Internal,
+        }
+    }
+
+    /// What lies behind a [`Storage`](Self::Storage) error, if that is known. A
+    /// [`Damaged`](Self::Damaged) one has [`StorageCause::NotFound`] where a file is missing.
+    pub fn storage_cause(&self) -> Option<StorageCause> {
+        let (Self::Storage(message) | Self::Damaged(message)) = self else {
+            return None;
+        };
+        let mut causes = StorageCause::ALL.into_iter();
+        causes.find(|cause| message.ends_with(&cause.mark()))
+    }
+
     /// The same kind of error and the same cause, with the message rewritten.
     pub(crate) fn map_message(self, rewrite: impl FnOnce(&str) -> String) -> Self {
         let cause = self.storage_cause();

@@ -9,7 +9,7 @@ use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeTypeOp, DataType};
 use arrow::downcast_primitive_array;
 
-use super::item_range;
+use super::column::item_range;
 use crate::{Error, Result};
 
 /// Whether [`bounds`] accepts values of this type, which is also whether they have stats.

@@ -8,7 +8,8 @@ use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, FieldRef, Float64Type};
 use half::f16;
 
-use super::{text, used_items};
+use super::column::used_items;
+use super::text;
 use crate::Result;
 
 /// The same lists with other items, which `change` makes from the items in use.

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, UInt32Type};
 
-use super::{ATTRS, DIM_NAMES, DIM_SIZES, VALUES};
+use super::fields::{ATTRS, DIM_NAMES, DIM_SIZES, VALUES};
 use crate::{Error, Result};
 
 /// The children of a variable's struct array.

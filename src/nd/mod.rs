@@ -1,28 +1,29 @@
 //! The nd-arrow encoding: one dataset per row, one struct column per variable. No I/O.
 
 pub(crate) mod any;
+mod batch;
 mod bounds;
 pub(crate) mod broadcast;
 mod cast;
 mod casting;
 mod column;
-mod layout;
+mod fields;
 #[doc(hidden)]
 pub mod row;
 pub(crate) mod simd;
 mod text;
 mod validate;
 
+pub(crate) use batch::{batch_of, row_bytes};
 pub(crate) use bounds::{bounds, has_bounds};
 pub(crate) use cast::{cast_leaf, is_exact, widening_can_round};
 pub use casting::Casting;
 pub(crate) use casting::{can_cast_safely, type_name};
 pub(crate) use column::{Column, item_range, used_items};
-pub use layout::{
-    ATTRS, DIM_NAMES, DIM_SIZES, GLOBAL_ATTRS, VALUES, global_attrs_field, is_variable,
-    variable_field,
+pub use fields::{
+    ATTRS, DIM_NAMES, DIM_SIZES, GLOBAL_ATTRS, VALUES, attr_fields, global_attrs_field,
+    is_variable, value_type, variable_field,
 };
-#[doc(hidden)]
-pub use layout::{attr_fields, value_type};
-pub(crate) use layout::{check_extension, list_of};
-pub(crate) use validate::{MAX_RANK, validate_column, validate_sizes};
+
+pub(crate) use fields::list_of;
+pub(crate) use validate::{validate_column, validate_sizes};

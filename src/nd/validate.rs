@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use arrow::array::{Array, AsArray, ListArray, RecordBatch};
 use arrow::datatypes::{Field, Fields};
 
-use super::{Column, GLOBAL_ATTRS, check_extension, is_variable, item_range};
+use super::column::{Column, item_range};
+use super::fields::{GLOBAL_ATTRS, check_extension, is_variable};
 use crate::{Error, Result};
 
 /// The most dimensions that a variable can have, as in NumPy.

@@ -7,7 +7,7 @@ use crate::sql::functions::{CHANGERS, READERS};
 use crate::sql::scalar_functions;
 
 fn table_functions() -> impl Iterator<Item = (&'static str, Documentation)> {
-    let all = READERS.iter().chain(&CHANGERS);
+    let all = READERS.iter().chain(CHANGERS);
     all.map(|function| (function.help.name, function.help.documentation()))
 }
 

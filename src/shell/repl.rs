@@ -12,7 +12,8 @@ use rustyline::Editor;
 use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
 
-use super::{Shell, help, read_script, wait};
+use super::help;
+use super::statements::{Shell, read_script, wait};
 use crate::{Error, Result};
 
 pub(super) fn run(shell: Shell, tables: &[String]) -> Result<()> {

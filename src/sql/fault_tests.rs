@@ -8,7 +8,7 @@ use datafusion::physical_plan::collect;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::prelude::SessionContext;
 
-use super::PointsTable;
+use super::providers::PointsTable;
 use crate::Result;
 use crate::table::fault_tests::undecodable_table;
 

@@ -1,34 +1,46 @@
-//! Adds lance-nd to a host's session.
+//! Adds lance-nd to a DataFusion session: a host's, or one of our own.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use datafusion::catalog::TableFunction;
-use datafusion::execution::SessionStateBuilder;
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::catalog::{
+    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
+    MemorySchemaProvider, TableFunction, TableFunctionArgs, TableFunctionImpl, TableProvider,
+};
+use datafusion::common::Result as DataFusionResult;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{SessionConfig, SessionContext};
 
+use super::corrections::{RewritePrepared, TimeLiterals, extend_to_far_times};
 use super::functions::{CHANGERS, Definition, READERS};
-use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges, RewritePrepared};
-use super::{scalar, times, views};
+use super::planner::allow_paths_as_tables;
+use super::rules::{AggregateInScan, LowerValueTests};
+use super::scalar::scalar_functions;
+use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges};
+use crate::Result;
 
 /// Adds what reads tables: the scalar functions, `nd_datasets`, `nd_points`, `nd_variables`,
 /// `nd_versions`, `nd_fragments`, `STORED AS LANCE_ND` and the rules that plan them.
 ///
-/// None of these can change a table, and the session's settings are left alone.
+/// None of these can change a table, and the session's settings are left alone. Its `date_trunc`
+/// and `date_bin` are replaced by wrappers that handle times outside the years 1678 to 2261.
 pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let scalars = builder.scalar_functions().get_or_insert_default();
     scalars.extend(scalar_functions());
-    add_table_functions(&mut builder, &READERS);
-    times::install(&mut builder);
+    for function in scalars {
+        extend_to_far_times(function);
+    }
+    add_table_functions(&mut builder, READERS, |it| Arc::new(Reader(it)));
+
     let planners = builder.expr_planners().get_or_insert_default();
-    planners.extend(views::expr_planners());
+    planners.push(Arc::new(LowerValueTests));
     let analyzer = builder.analyzer().get_or_insert_default();
-    analyzer
-        .function_rewrites
-        .extend(views::function_rewrites());
+    analyzer.add_function_rewrite(Arc::new(TimeLiterals));
+    analyzer.add_function_rewrite(Arc::new(LowerValueTests));
+    // These run after DataFusion's own.
     let rules = builder.physical_optimizer_rules().get_or_insert_default();
-    rules.extend(views::physical_rules());
+    rules.push(Arc::new(AggregateInScan));
     let rewrites = &builder.analyzer().get_or_insert_default().function_rewrites;
     let prepared = RewritePrepared(ApplyFunctionRewrites::new(rewrites.clone()));
     let optimizer = builder.optimizer().get_or_insert_default();
@@ -41,7 +53,7 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 ///
 /// The functions are called from `SELECT`, so DataFusion's `SQLOptions` do not hold them back.
 pub fn with_changers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
-    add_table_functions(&mut builder, &CHANGERS);
+    add_table_functions(&mut builder, CHANGERS, |it| Arc::new(Changer(it)));
     // Before type coercion, which casts the branches of a UNION to one type.
     let analyzer = builder.analyzer().get_or_insert_default();
     analyzer.rules.insert(0, Arc::new(Changes));
@@ -68,17 +80,71 @@ fn rebuild(context: &SessionContext, add: fn(SessionStateBuilder) -> SessionStat
     *state = rebuilt;
 }
 
-/// All scalar functions, for a host that takes them one by one.
-pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
-    scalar::functions().chain(views::functions()).collect()
-}
-
-fn add_table_functions(builder: &mut SessionStateBuilder, definitions: &'static [Definition]) {
+fn add_table_functions(
+    builder: &mut SessionStateBuilder,
+    definitions: &'static [Definition],
+    wrap: fn(&'static Definition) -> Arc<dyn TableFunctionImpl>,
+) {
     let functions = definitions.iter().map(|definition| {
         let name = definition.help.name.to_owned();
-        let function = TableFunction::new(name.clone(), Arc::new(definition));
+        let function = TableFunction::new(name.clone(), wrap(definition));
         (name, Arc::new(function))
     });
     let installed = builder.table_functions().get_or_insert_default();
     installed.extend(functions);
+}
+
+#[derive(Debug)]
+struct Reader(&'static Definition);
+
+impl TableFunctionImpl for Reader {
+    fn call_with_args(&self, args: TableFunctionArgs) -> DataFusionResult<Arc<dyn TableProvider>> {
+        Ok(self.0.plan(args.exprs(), args.session())?)
+    }
+}
+
+/// A change may plan a query of its own. Through the FFI the host's session is out of reach for
+/// that, and a fresh one of ours stands in.
+#[derive(Debug)]
+struct Changer(&'static Definition);
+
+impl TableFunctionImpl for Changer {
+    fn call_with_args(&self, args: TableFunctionArgs) -> DataFusionResult<Arc<dyn TableProvider>> {
+        Ok(match args.session().as_any().is::<SessionState>() {
+            true => self.0.plan(args.exprs(), args.session())?,
+            false => self.0.plan(args.exprs(), &own_context()?.state())?,
+        })
+    }
+}
+
+/// Building the functions and rules takes longer than a small query, so it is done once.
+static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
+    let mut config = SessionConfig::new()
+        .with_information_schema(true)
+        .with_create_default_catalog_and_schema(false);
+    let options = config.options_mut();
+    options.sql_parser.enable_ident_normalization = false;
+    // pyarrow and pandas can do little with string views.
+    options.sql_parser.map_string_types_to_utf8view = false;
+    options.execution.parquet.schema_force_view_types = false;
+    // All sessions share this environment, and a cached listing would hide new files from them.
+    let environment = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
+    let builder = SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_runtime_env(environment.build_arc()?);
+    Ok(with_changers(with_readers(builder)).build())
+});
+
+/// A session of our own, with all functions and without tables.
+pub(super) fn own_context() -> Result<SessionContext> {
+    let mut state = TEMPLATE.clone()?;
+    let names = &state.config_options().catalog;
+    let catalog = MemoryCatalogProvider::new();
+    catalog.register_schema(&names.default_schema, Arc::new(MemorySchemaProvider::new()))?;
+    let catalogs = MemoryCatalogProviderList::new();
+    catalogs.register_catalog(names.default_catalog.clone(), Arc::new(catalog));
+    state.register_catalog_list(Arc::new(catalogs));
+    let context = SessionContext::new_with_state(state);
+    allow_paths_as_tables(&context);
+    Ok(context)
 }

@@ -5,32 +5,29 @@
 //! [`DatasetsTable`] and [`PointsTable`] are the table providers, for a host to register itself.
 //! An engine that sends plans to other machines also needs [`LogicalCodec`] and [`PhysicalCodec`].
 //!
-//! Tables are read on a runtime of this crate, so the host's may be of any kind.
+//! Tables are read on the runtime of a [`Session`](crate::Session), so the host's may be of any kind.
 
 mod codec;
-mod deferred;
+pub(crate) mod corrections;
 #[doc(hidden)]
 pub mod engine;
 #[cfg(test)]
 mod fault_tests;
 pub(crate) mod functions;
-pub(crate) mod help;
+mod help;
 mod install;
-mod named;
-pub(crate) mod scalar;
-mod sink;
-mod source;
-mod statements;
-mod stored;
-mod times;
-mod uncoerced;
-pub(crate) mod views;
-mod warnings;
+mod physical_plan;
+pub(crate) mod planner;
+mod providers;
+mod rules;
+mod scalar;
+pub(crate) mod statements;
+mod stored_types;
+mod write;
 
 pub use codec::{LogicalCodec, PhysicalCodec};
-#[doc(hidden)]
-pub use install::scalar_functions;
 pub use install::{install_changers, install_readers, with_changers, with_readers};
-#[cfg(feature = "shell")]
-pub(crate) use statements::FORMAT;
-pub use views::{DatasetsTable, Misfit, PointsOptions, PointsTable};
+pub use providers::{DatasetsTable, PointsOptions, PointsTable};
+pub use scalar::scalar_functions;
+
+pub use crate::table::scan::Misfit;

@@ -11,7 +11,10 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type, Schema};
 use futures::TryStreamExt;
 
-use super::{CompactOptions, Leaves, Mode, Staged, Table, WriteOptions, Writer};
+use super::handle::Table;
+use super::ops::CompactOptions;
+use super::schema::Leaves;
+use super::write::{Mode, Staged, WriteOptions, Writer};
 use crate::nd::{self, Casting};
 use crate::{Error, Result};
 

@@ -1,4 +1,6 @@
 //! The integration tests. They share one binary, since each binary costs a long link.
 
+mod catalog;
 mod embedding;
 mod scripts;
+mod sessions;

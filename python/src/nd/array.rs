@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use lance_nd::nd::row::{Attributes, Dimension, NdArray, encode_column};
+use lance_nd::internal::row::{Attributes, Dimension, NdArray, encode_column};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};

@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::compute::concat;
 use arrow::datatypes::Field;
-use lance_nd::nd::row::{NdArray, decode_column, encode_column};
+use lance_nd::internal::row::{NdArray, decode_column, encode_column};
 use lance_nd::nd::{attr_fields, is_variable, value_type, variable_field};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;

@@ -1,6 +1,6 @@
 //! Dimensions to and from Python.
 
-use lance_nd::nd::row::Dimension;
+use lance_nd::internal::row::Dimension;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};

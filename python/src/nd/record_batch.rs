@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::ipc::reader::StreamReader;
-use lance_nd::nd::row::{NdRecordBatch, NullRow, decode_batch, encode_uniform};
+use lance_nd::internal::row::{NdRecordBatch, NullRow, decode_batch, encode_uniform};
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyDict, PyTuple};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BinaryArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
-use lance_nd::nd::row::{NullRow, decode_batch, encode_mixed};
+use lance_nd::internal::row::{NullRow, decode_batch, encode_mixed};
 use lance_nd::nd::{GLOBAL_ATTRS, value_type};
 use lance_nd::table::names::{RESTORE, is_hidden};
 use lance_nd::{Error, Result};

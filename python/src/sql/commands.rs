@@ -1,6 +1,6 @@
 //! The commands of `lance-nd` that are written in Rust.
 
-use lance_nd::{cluster, shell};
+use lance_nd::internal::{cluster, shell};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

@@ -4,8 +4,8 @@ use arrow::array::*;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type};
 
-use super::Comparison::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
-use super::Literal::{Float, Integer, Text};
+use super::domain::Literal::{Float, Integer, Text};
+use super::set::Comparison::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
 use super::*;
 
 fn passing(

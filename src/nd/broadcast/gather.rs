@@ -11,7 +11,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type};
 
-use super::Segment;
+use super::cell_map::Segment;
 use crate::Result;
 use crate::nd::any::bits_where;
 

@@ -6,8 +6,8 @@ use arrow::array::{Array, AsArray, ListArray, StringArray};
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::UInt32Type;
 
-use super::Run;
-use crate::nd::item_range;
+use super::runs::Run;
+use crate::nd::column::item_range;
 use crate::{Error, Result};
 
 /// The dimension names of a variable.

@@ -15,12 +15,12 @@ fn shapes(dims: Dims) -> Shapes {
     Shapes::new(sizes, DimNames::Fixed(names)).unwrap()
 }
 
-/// The layout of a variable in one dataset, and its values 0, 1, 2, ...
-fn place(grid: &Grid, dims: Dims) -> Option<(Layout, Int32Array)> {
+/// The cell map of a variable in one dataset, and its values 0, 1, 2, ...
+fn place(grid: &Grid, dims: Dims) -> Option<(CellMap, Int32Array)> {
     let count = dims.iter().map(|dim| dim.1 as i32).product();
     let mut fits = true;
-    let layout = Layout::of_variable(grid, &[0], &shapes(dims), &[0, count], |_| fits = false);
-    fits.then(|| (layout.unwrap(), Int32Array::from_iter_values(0..count)))
+    let cell_map = CellMap::of_variable(grid, &[0], &shapes(dims), &[0, count], |_| fits = false);
+    fits.then(|| (cell_map.unwrap(), Int32Array::from_iter_values(0..count)))
 }
 
 #[test]
@@ -42,12 +42,12 @@ fn variables_broadcast_by_name_in_slabs_of_any_size() {
     ];
     let grid = Grid::new(shapes(ANCHOR)).unwrap();
     for (dims, expected) in cases {
-        let (layout, values) = place(&grid, dims).unwrap();
+        let (cell_map, values) = place(&grid, dims).unwrap();
         for max_cells in [1, 5, 12] {
             let (mut slabs, mut found) = (Slabs::new(grid.runs(&[0])), Vec::<i32>::new());
             while let Some(runs) = slabs.next(&grid, &[], max_cells) {
                 assert!(cell_count(&runs) <= max_cells);
-                let column = gather(&values, &layout.segments(&grid, &runs)).unwrap();
+                let column = gather(&values, &cell_map.segments(&grid, &runs)).unwrap();
                 found.extend(column.as_primitive::<Int32Type>().values().iter());
             }
             assert_eq!(found, expected, "{dims:?}");
@@ -66,9 +66,9 @@ fn another_dimension_or_size_is_a_misfit() {
 #[test]
 fn a_mask_on_a_coordinate_selects_cells() {
     let grid = Grid::new(shapes(ANCHOR)).unwrap();
-    let (layout, _) = place(&grid, &[("y", 2)]).unwrap();
+    let (cell_map, _) = place(&grid, &[("y", 2)]).unwrap();
     let mask = ElementMask {
-        layout: &layout,
+        cell_map: &cell_map,
         passes: &BooleanBuffer::from(vec![false, true]),
         absent_passes: false,
     };
@@ -81,9 +81,9 @@ fn a_mask_on_a_coordinate_selects_cells() {
 #[test]
 fn a_variable_of_the_anchors_shape_is_not_copied() {
     let grid = Grid::new(shapes(ANCHOR)).unwrap();
-    let (layout, _) = place(&grid, ANCHOR).unwrap();
+    let (cell_map, _) = place(&grid, ANCHOR).unwrap();
     let values = Float32Array::from(vec![f32::NAN; 12]);
-    let segments = layout.segments(&grid, &[Run::new(0, 0, 12)]);
+    let segments = cell_map.segments(&grid, &[Run::new(0, 0, 12)]);
     let column = nan_to_null(gather(&values, &segments).unwrap());
     assert_eq!(column.null_count(), 12);
     assert!(
@@ -97,9 +97,9 @@ fn a_variable_of_the_anchors_shape_is_not_copied() {
 #[test]
 fn a_cropped_layout_finds_cells_among_the_kept_elements() {
     let grid = Grid::new(shapes(ANCHOR)).unwrap();
-    let (layout, _) = place(&grid, ANCHOR).unwrap();
-    assert!(layout.follows_grid() && !place(&grid, &[("y", 2)]).unwrap().0.follows_grid());
-    let cropped = layout.cropped(&[Run::new(0, 1, 2), Run::new(0, 6, 4)]);
+    let (cell_map, _) = place(&grid, ANCHOR).unwrap();
+    assert!(cell_map.follows_grid() && !place(&grid, &[("y", 2)]).unwrap().0.follows_grid());
+    let cropped = cell_map.cropped(&[Run::new(0, 1, 2), Run::new(0, 6, 4)]);
     let segments = cropped.segments(&grid, &[Run::new(0, 2, 1), Run::new(0, 7, 2)]);
     let column = gather(&Int32Array::from(vec![1, 2, 6, 7, 8, 9]), &segments).unwrap();
     assert_eq!(column.as_primitive::<Int32Type>().values(), &[2, 7, 8]);

@@ -2,8 +2,8 @@
 
 use arrow::array::{Array, ArrayRef};
 
-use super::Attributes;
-use crate::nd::MAX_RANK;
+use super::attributes::Attributes;
+use crate::nd::validate::MAX_RANK;
 use crate::{Error, Result};
 
 /// A named axis.

@@ -6,8 +6,12 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray, new_null_
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::Field;
 
-use super::{Attributes, Dimension, NdArray, NdRecordBatch};
-use crate::nd::{Column, GLOBAL_ATTRS, is_variable, validate_column, value_type};
+use super::array::{Dimension, NdArray};
+use super::attributes::Attributes;
+use super::record_batch::NdRecordBatch;
+use crate::nd::column::Column;
+use crate::nd::fields::{GLOBAL_ATTRS, is_variable, value_type};
+use crate::nd::validate::validate_column;
 use crate::{Error, Result};
 
 /// What a null in a variable's column stands for.

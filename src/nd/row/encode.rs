@@ -11,8 +11,10 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 
-use super::{Attributes, NdArray, NdRecordBatch};
-use crate::nd::{GLOBAL_ATTRS, global_attrs_field, variable_field};
+use super::array::NdArray;
+use super::attributes::Attributes;
+use super::record_batch::NdRecordBatch;
+use crate::nd::fields::{GLOBAL_ATTRS, global_attrs_field, variable_field};
 use crate::{Error, Result};
 
 /// Bounds the copy that joining rows makes, and keeps every 32-bit offset in range.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::SchemaRef;
 
-use super::{Attributes, Dimension, NdArray};
-use crate::nd::used_items;
+use super::array::{Dimension, NdArray};
+use super::attributes::Attributes;
+use crate::nd::column::used_items;
 use crate::{Error, Result};
 
-/// Named arrays in which a dimension name has one size, or else size 1.
+/// UsedNames arrays in which a dimension name has one size, or else size 1.
 #[derive(Debug, Clone)]
 pub struct NdRecordBatch {
     variables: Arc<[(Arc<str>, NdArray)]>,

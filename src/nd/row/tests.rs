@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Float32Array, Int64Array, ListArray
 use arrow::datatypes::Int32Type;
 
 use super::*;
-use crate::nd::GLOBAL_ATTRS;
+use crate::nd::fields::GLOBAL_ATTRS;
 
 fn dims(pairs: &[(&str, u32)]) -> Vec<Dimension> {
     let dims = pairs.iter().map(|&(name, size)| Dimension {

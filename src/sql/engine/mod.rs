@@ -3,78 +3,32 @@
 //! Beyond what a host gets, they keep the case of identifiers, bind parameters, refuse SQL that
 //! would overflow the stack, and show the columns that a registered table has gained.
 
-mod files;
 mod json;
-mod limits;
-mod misread;
-mod narrow;
-mod params;
-mod parse;
-mod planning;
+mod overlay;
 mod query;
+mod statement;
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use datafusion::catalog::{
-    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
-    MemorySchemaProvider, Session, TableProvider,
-};
+use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::execution::context::QueryPlanner;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{self, LogicalPlan, SetVariable};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
+
+use super::functions::DefaultStorage;
+use super::install::own_context;
+use super::planner::parse_script;
+use super::write::Warnings;
+use crate::{Error, Result};
 
 #[cfg(feature = "shell")]
 pub(crate) use json::nested_as_text;
-pub use params::Params;
-#[cfg(feature = "shell")]
-pub(crate) use parse::split_script;
-pub(crate) use parse::{parse_predicate, parse_query};
-pub(crate) use planning::{has_change, plan_statement};
 pub use query::Query;
-pub(crate) use query::local_plan;
-#[cfg(feature = "cluster")]
-pub(crate) use query::without_leaf_pushdown;
+pub(crate) use query::Remote;
 
-use super::source::DefaultStorage;
-use super::warnings::Warnings;
-use super::{with_changers, with_readers};
-use crate::{Error, Result};
-
-/// Building the functions and rules takes longer than a small query, so it is done once.
-static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
-    let mut config = SessionConfig::new()
-        .with_information_schema(true)
-        .with_create_default_catalog_and_schema(false);
-    let options = config.options_mut();
-    options.sql_parser.enable_ident_normalization = false;
-    // pyarrow and pandas can do little with string views.
-    options.sql_parser.map_string_types_to_utf8view = false;
-    options.execution.parquet.schema_force_view_types = false;
-    // All sessions share this environment, and a cached listing would hide new files from them.
-    let environment = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
-    let builder = SessionStateBuilder::new_with_default_features()
-        .with_config(config)
-        .with_runtime_env(environment.build_arc()?);
-    Ok(with_changers(with_readers(builder)).build())
-});
-
-/// The session in which a change plans its own query or predicate.
-///
-/// Through the FFI the host's is out of reach, and a fresh one of ours stands in.
-pub(crate) fn planning_state(session: &dyn Session) -> Result<SessionState> {
-    match session.as_any().downcast_ref::<SessionState>() {
-        Some(state) => Ok(state.clone()),
-        None => Ok(Engine::new()?.context.state()),
-    }
-}
-
-/// Optimizes a logical plan and turns it into one that runs on other machines.
-pub(crate) type Remote = Arc<dyn QueryPlanner + Send + Sync>;
+pub use super::planner::Params;
 
 /// A session with every function installed. Its async methods must run on our runtime.
 #[derive(Clone)]
@@ -86,15 +40,7 @@ pub struct Engine {
 impl Engine {
     /// A session without tables.
     pub fn new() -> Result<Self> {
-        let mut state = TEMPLATE.clone()?;
-        let names = &state.config_options().catalog;
-        let catalog = MemoryCatalogProvider::new();
-        catalog.register_schema(&names.default_schema, Arc::new(MemorySchemaProvider::new()))?;
-        let catalogs = MemoryCatalogProviderList::new();
-        catalogs.register_catalog(names.default_catalog.clone(), Arc::new(catalog));
-        state.register_catalog_list(Arc::new(catalogs));
-        let context = SessionContext::new_with_state(state);
-        files::allow_paths_as_tables(&context);
+        let context = own_context()?;
         Ok(Self {
             context,
             remote: None,
@@ -152,16 +98,23 @@ impl Engine {
         self.remote.is_some()
     }
 
+    /// The session as `statement` sees it, for a planner other than ours.
+    #[cfg(feature = "shell")]
+    pub(crate) fn context_for(&self, statement: &Statement) -> Result<SessionContext> {
+        let state = overlay::with_current_views(&self.context.state(), statement, None)?;
+        Ok(SessionContext::new_with_state(state))
+    }
+
     /// Parses the statements of a script.
     pub fn parse(&self, script: &str, params: &Params) -> Result<Vec<Statement>> {
         let settings = Arc::clone(self.context.state_ref().read().config_options());
-        parse::parse_script(script, params, &settings.sql_parser)
+        parse_script(script, params, &settings.sql_parser)
     }
 
     /// Plans a statement. One that defines or sets something takes effect here; any other
     /// when the query is executed.
     pub async fn plan(&self, statement: Statement) -> Result<Query> {
-        planning::plan(self, statement).await
+        statement::plan(&self.context, self.remote.as_ref(), statement).await
     }
 
     /// Runs every statement of a script but the last, which it plans.

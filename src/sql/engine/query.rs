@@ -4,13 +4,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned, execute_stream};
 use futures::TryStreamExt;
 
-use super::Remote;
 use crate::Result;
+use crate::sql::corrections::local_plan;
 
 /// A planned statement. Its async methods must run on our runtime.
 pub struct Query {
@@ -92,26 +93,6 @@ impl Query {
     }
 }
 
-/// DataFusion's rules that move field access down to the scans fail on some valid queries. They
-/// only save reading, so such a query is planned without them.
-pub(crate) async fn local_plan(
-    state: &SessionState,
-    logical: &LogicalPlan,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    if let Ok(plan) = state.create_physical_plan(logical).await {
-        return Ok(plan);
-    }
-    let plain = without_leaf_pushdown(state);
-    Ok(plain.create_physical_plan(logical).await?)
-}
-
-pub(crate) fn without_leaf_pushdown(state: &SessionState) -> SessionState {
-    let mut state = state.clone();
-    let optimizer = &mut state.config_mut().options_mut().optimizer;
-    optimizer.enable_leaf_expression_pushdown = false;
-    state
-}
-
 async fn physical_plan(
     state: &SessionState,
     logical: &LogicalPlan,
@@ -122,3 +103,6 @@ async fn physical_plan(
         None => local_plan(state, logical).await?,
     })
 }
+
+/// Optimizes a logical plan and turns it into one that runs on other machines.
+pub(crate) type Remote = Arc<dyn QueryPlanner + Send + Sync>;

@@ -80,7 +80,7 @@ impl Arguments {
     }
 }
 
-/// Named options. Each is taken once, and those left over are an error.
+/// UsedNames options. Each is taken once, and those left over are an error.
 pub(crate) struct Options {
     subject: &'static str,
     prefix: &'static str,

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use datafusion::catalog::{Session, TableProvider};
 
-use super::{Arguments, Definition, change};
+use super::arguments::Arguments;
+use super::definition::{Definition, change};
+use super::table_request::locate;
 use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::source::locate;
 
 const HELP: Help = Help {
     name: "nd_cleanup",

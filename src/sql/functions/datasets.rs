@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider};
 
-use super::{Arguments, Definition};
+use super::arguments::Arguments;
+use super::definition::Definition;
+use super::table_request::TableRequest;
 use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::named::Named;
-use crate::sql::source::Source;
-use crate::sql::views::DatasetsTable;
+use crate::sql::providers::{DatasetsTable, UsedNames};
 
 pub(super) const DEFINITION: Definition = Definition {
     help: Help {
@@ -25,9 +25,11 @@ pub(super) const DEFINITION: Definition = Definition {
 fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
     let uri = arguments.text("uri")?;
     let mut options = arguments.options()?;
-    let source = Source::new(uri, &mut options, session)?;
+    let request = TableRequest::new(uri, &mut options, session)?;
     options.finish()?;
-    let (table, follow) = source.open_blocking()?;
-    let named: Arc<Named> = session.config().get_extension().unwrap_or_default();
-    Ok(Arc::new(DatasetsTable::narrowed(table, follow, &named)))
+    let (table, follow) = request.open_blocking()?;
+    let used: Arc<UsedNames> = session.config().get_extension().unwrap_or_default();
+    Ok(Arc::new(DatasetsTable::with_variables(
+        table, follow, &used,
+    )))
 }

@@ -6,13 +6,15 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
 use datafusion::sql::sqlparser::ast::ExprWithAlias;
 
-use super::{Arguments, Definition, change};
-use crate::sql::engine::{parse_predicate, planning_state};
+use super::arguments::Arguments;
+use super::definition::{Definition, change};
+use super::table_request::locate;
+use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::source::locate;
-use crate::sql::statements::delete;
-use crate::sql::views::DatasetsTable;
-use crate::{Result, Table};
+use crate::sql::planner::{parse_predicate, planning_state};
+use crate::sql::providers::DatasetsTable;
+use crate::sql::write::delete_where;
+use crate::table::Table;
 
 const HELP: Help = Help {
     name: "nd_delete",
@@ -41,7 +43,7 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
                 alias: None,
             };
             let predicate = state.create_logical_expr_from_sql_expr(predicate, &schema)?;
-            let deleted = delete::delete_where(&mut table, predicate, state.as_ref()).await?;
+            let deleted = delete_where(&mut table, predicate, state.as_ref()).await?;
             Ok([deleted, table.version()])
         }
     };

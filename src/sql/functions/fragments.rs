@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, ListBuilder, StringBuilder, UInt64Array};
 use arrow::datatypes::{DataType, Field};
 
-use super::{Definition, listing};
+use super::definition::{Definition, listing};
+use crate::Result;
 use crate::sql::help::Help;
-use crate::table::FragmentInfo;
-use crate::{Result, Table};
+use crate::table::{FragmentInfo, Table};
 
 const HELP: Help = Help {
     name: "nd_fragments",

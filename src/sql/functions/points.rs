@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider};
 
-use super::{Arguments, Definition};
+use super::arguments::Arguments;
+use super::definition::Definition;
+use super::table_request::TableRequest;
 use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::named::Named;
-use crate::sql::source::Source;
-use crate::sql::views::{PointsOptions, PointsTable};
-use crate::table::runtime;
+use crate::sql::providers::{PointsOptions, PointsTable, UsedNames};
 
 pub(super) const DEFINITION: Definition = Definition {
     help: Help {
@@ -28,16 +27,16 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     let uri = arguments.text("uri")?;
     let anchor = arguments.optional_text("anchor")?;
     let mut options = arguments.options()?;
-    let source = Source::new(uri, &mut options, session)?;
+    let request = TableRequest::new(uri, &mut options, session)?;
     let points = PointsOptions {
         anchor,
         misfit: options.choice("misfit")?.unwrap_or_default(),
         attrs: options.texts("attrs")?.unwrap_or_default(),
     };
     options.finish()?;
-    let named: Arc<Named> = session.config().get_extension().unwrap_or_default();
-    Ok(Arc::new(runtime::block_on(async move {
-        let (table, follow) = source.open().await?;
-        PointsTable::narrowed(table, follow, points, &named).await
+    let used: Arc<UsedNames> = session.config().get_extension().unwrap_or_default();
+    Ok(Arc::new(request.runtime().block_on(async move {
+        let (table, follow) = request.open().await?;
+        PointsTable::with_variables(table, follow, points, &used).await
     })?))
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider};
 
-use super::{Arguments, Definition, change};
+use super::arguments::Arguments;
+use super::definition::{Definition, change};
+use super::table_request::locate;
+use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::source::locate;
-use crate::{Result, Table};
+use crate::table::Table;
 
 const HELP: Help = Help {
     name: "nd_restore",

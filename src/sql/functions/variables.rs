@@ -10,11 +10,12 @@ use arrow::datatypes::{DataType, Field};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use futures::TryStreamExt;
 
-use super::{Definition, listing};
+use super::definition::{Definition, listing};
 use crate::nd::{self, ATTRS, DIM_NAMES};
 use crate::sql::help::Help;
-use crate::table::Leaves;
-use crate::{Error, Result, Table};
+use crate::table::Table;
+use crate::table::schema::Leaves;
+use crate::{Error, Result};
 
 const HELP: Help = Help {
     name: "nd_variables",

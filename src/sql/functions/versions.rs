@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray, TimestampMicrosecondArray, UInt64Array};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
-use super::{Definition, listing};
+use super::definition::{Definition, listing};
+use crate::Result;
 use crate::sql::help::Help;
-use crate::{Result, Table};
+use crate::table::Table;
 
 const HELP: Help = Help {
     name: "nd_versions",

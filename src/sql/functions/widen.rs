@@ -5,10 +5,12 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::catalog::{Session, TableProvider};
 
-use super::{Arguments, Definition, change};
+use super::arguments::Arguments;
+use super::definition::{Definition, change};
+use super::table_request::locate;
 use crate::sql::help::Help;
-use crate::sql::source::locate;
-use crate::{Error, Result, Table};
+use crate::table::Table;
+use crate::{Error, Result};
 
 const HELP: Help = Help {
     name: "nd_widen",

@@ -8,13 +8,15 @@ use datafusion::execution::SessionState;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::LogicalPlan;
 
-use super::{Arguments, Definition, Options, counts_row, counts_schema};
-use crate::sql::deferred::DeferredTable;
-use crate::sql::engine::{has_change, parse_query, plan_statement, planning_state};
+use super::arguments::{Arguments, Options};
+use super::definition::{Definition, counts_row, counts_schema};
+use super::table_request::locate;
 use crate::sql::help::Help;
-use crate::sql::sink;
-use crate::sql::source::locate;
-use crate::table::{ColumnOptions, WriteOptions, runtime};
+use crate::sql::physical_plan::Deferred;
+use crate::sql::planner::{has_change, parse_query, plan_statement, planning_state};
+use crate::sql::providers::DeferredTable;
+use crate::sql::write::{check_columns, write_rows};
+use crate::table::{ColumnOptions, WriteOptions};
 use crate::{Error, Result};
 
 pub(super) const DEFINITION: Definition = Definition {
@@ -41,20 +43,24 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     options.finish()?;
 
     let state = planning_state(session)?;
-    let source = runtime::block_on(plan_query(state.clone(), query))?;
-    sink::check_columns(source.schema().as_arrow())?;
-    Ok(Arc::new(DeferredTable::change(
-        format!("nd_write {location}"),
+    let source = location
+        .session()
+        .runtime()
+        .block_on(plan_query(state.clone(), query))?;
+    check_columns(source.schema().as_arrow())?;
+    Ok(Arc::new(DeferredTable(Deferred::change(
+        "nd_write",
+        &location.clone(),
         counts_schema(&["written", "version"]),
         Arc::new(move |_| {
             let sources = vec![source.clone()];
-            let writing = sink::write(location.clone(), write.clone(), sources, state.clone());
+            let writing = write_rows(location.clone(), write.clone(), sources, state.clone());
             Box::pin(async move {
                 let (written, table) = writing.await?;
                 Ok(counts_row(&[written, table.version()]))
             })
         }),
-    )))
+    ))))
 }
 
 async fn plan_query(state: SessionState, query: String) -> Result<LogicalPlan> {

@@ -8,11 +8,12 @@ use arrow::compute::{filter, nullif};
 use arrow::datatypes::{DataType, Field, Fields};
 use datafusion::common::{Result, exec_err, internal_err, plan_err};
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{cast, expect_integer, expect_text, span};
 use crate::nd;
 use crate::sql::help::Help;
-use crate::sql::stored::{stored_fields, stored_type};
+use crate::sql::stored_types::{stored_fields, stored_type};
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -25,6 +26,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 3..=4,
     reads: None,
+    stats: StatsUse::Nothing,
     fallible: true,
     returns: |types| Ok(field(types)?.data_type().clone()),
     invoke,

@@ -6,11 +6,12 @@ use arrow::array::{Array, ArrayRef, Int64Array};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{child, item_type, span};
 use super::reduce::present;
 use crate::nd::VALUES;
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -21,6 +22,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 1..=1,
     reads: Some(&[VALUES]),
+    stats: StatsUse::Nothing,
     fallible: false,
     returns: |types| item_type(&types[0], VALUES).map(|_| DataType::Int64),
     invoke,

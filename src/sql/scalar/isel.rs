@@ -11,12 +11,13 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{
     Dimensions, cast, child, expect_integer, expect_text, integers, item_type, product, texts,
 };
 use crate::nd::{DIM_NAMES, DIM_SIZES, VALUES};
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -28,6 +29,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 4..=4,
     reads: None,
+    stats: StatsUse::Nothing,
     fallible: true,
     returns,
     invoke,

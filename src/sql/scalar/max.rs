@@ -1,9 +1,10 @@
 //! `nd_max`
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::reduce;
 use crate::nd::VALUES;
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -14,6 +15,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 1..=1,
     reads: Some(&[VALUES]),
+    stats: StatsUse::GivesElement,
     fallible: false,
     returns: reduce::bound_type,
     invoke: |args| Ok(reduce::bounds(&args[0])?.1),

@@ -1,9 +1,10 @@
 //! Scalar functions on nd values, one per file.
 
+mod any;
 mod array;
 mod count;
+mod definition;
 mod dims;
-mod function;
 mod isel;
 mod max;
 mod mean;
@@ -19,9 +20,13 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::ScalarUDF;
 
-use function::Definition;
+use self::definition::Definition;
+use crate::table::predicate::FunctionInfo;
 
-static DEFINITIONS: [&Definition; 11] = [
+pub(crate) use any::any_function;
+
+/// All but `nd_any`, which must see its constant arguments while it is planned.
+static DEFINITIONS: &[&Definition] = &[
     &array::DEFINITION,
     &count::DEFINITION,
     &dims::DEFINITION,
@@ -35,14 +40,18 @@ static DEFINITIONS: [&Definition; 11] = [
     &value::DEFINITION,
 ];
 
-pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
-    DEFINITIONS.iter().map(|definition| definition.udf())
+/// Our scalar functions, for a host that takes them one by one and not through
+/// [`with_readers`](crate::sql::with_readers).
+pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
+    let defined = DEFINITIONS.iter().map(|definition| definition.udf());
+    defined.chain([any::any_function()]).collect()
 }
 
-/// The children of its first argument that a function needs. `None` means all of them.
-pub(crate) fn fields_read(function: &str) -> Option<&'static [&'static str]> {
-    DEFINITIONS
-        .iter()
-        .find(|definition| definition.help.name == function)?
-        .reads
+/// What a scan may assume about the function of this name.
+pub(crate) fn function_info(name: &str) -> FunctionInfo {
+    match DEFINITIONS.iter().find(|it| it.help.name == name) {
+        Some(&&Definition { reads, stats, .. }) => FunctionInfo { reads, stats },
+        None if name == any::NAME => any::INFO,
+        None => FunctionInfo::unknown(name),
+    }
 }

@@ -1,6 +1,6 @@
 //! Checks and unpacks the arguments of scalar functions.
 //!
-//! An nd argument may be narrowed to the children that a function reads, and may have been put
+//! An nd argument may be cut down to the children that a function reads, and may have been put
 //! together by hand with `named_struct`, so nothing about it is taken on trust.
 
 use std::ops::Range;

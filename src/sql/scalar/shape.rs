@@ -2,10 +2,11 @@
 
 use arrow::datatypes::DataType;
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{cast, child, item_type};
 use crate::nd::DIM_SIZES;
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -16,6 +17,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 1..=1,
     reads: Some(&[DIM_SIZES]),
+    stats: StatsUse::Nothing,
     fallible: false,
     returns: |types| item_type(&types[0], DIM_SIZES).map(|_| shape_type()),
     invoke: |args| cast(&child(&args[0], DIM_SIZES)?, &shape_type()),

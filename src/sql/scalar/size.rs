@@ -6,10 +6,11 @@ use arrow::array::{Array, ArrayRef, Int64Array};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{Dimensions, expect_text, item_type, texts};
 use crate::nd::{DIM_NAMES, DIM_SIZES};
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -21,6 +22,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 2..=2,
     reads: Some(&[DIM_NAMES, DIM_SIZES]),
+    stats: StatsUse::Nothing,
     fallible: false,
     returns,
     invoke,

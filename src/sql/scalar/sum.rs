@@ -6,11 +6,12 @@ use arrow::array::{ArrayRef, Float64Array, ListArray, PrimitiveArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int64Type, UInt64Type};
 use datafusion::common::{Result, exec_datafusion_err, plan_err};
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{cast, child, item_type};
 use super::reduce::{float_totals, integer_totals};
 use crate::nd::VALUES;
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -22,6 +23,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 1..=1,
     reads: Some(&[VALUES]),
+    stats: StatsUse::Nothing,
     fallible: true,
     returns: |types| sum_type(item_type(&types[0], VALUES)?),
     invoke,

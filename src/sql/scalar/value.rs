@@ -5,11 +5,12 @@ use arrow::compute::{nullif, take};
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 
-use super::function::Definition;
+use super::definition::Definition;
 use super::operands::{Dimensions, child, expect_integer, integers, item_type};
 use super::reduce::present;
 use crate::nd::{DIM_NAMES, DIM_SIZES, VALUES};
 use crate::sql::help::Help;
+use crate::table::predicate::StatsUse;
 
 pub(super) static DEFINITION: Definition = Definition {
     help: Help {
@@ -21,6 +22,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     arity: 1..=usize::MAX,
     reads: Some(&[VALUES, DIM_NAMES, DIM_SIZES]),
+    stats: StatsUse::Nothing,
     fallible: true,
     returns,
     invoke,

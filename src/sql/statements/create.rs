@@ -9,10 +9,8 @@ use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::CreateExternalTable;
 
-use crate::sql::functions::Options;
-use crate::sql::source::Source;
-use crate::sql::views::{DatasetsTable, PointsOptions, PointsTable};
-use crate::table::runtime;
+use crate::sql::functions::{Options, TableRequest};
+use crate::sql::providers::{DatasetsTable, PointsOptions, PointsTable};
 use crate::{Error, Result};
 
 pub(crate) const FORMAT: &str = "LANCE_ND";
@@ -27,22 +25,23 @@ impl TableProviderFactory for Factory {
         session: &dyn Session,
         statement: &CreateExternalTable,
     ) -> datafusion::error::Result<Arc<dyn TableProvider>> {
-        let (source, points) = read_statement(statement, session)?;
+        let (request, points) = read_statement(statement, session)?;
+        let runtime = request.runtime();
         let open = async move {
-            let (table, follow) = source.open().await?;
+            let (table, follow) = request.open().await?;
             Ok::<Arc<dyn TableProvider>, _>(match points {
                 Some(points) => Arc::new(PointsTable::new(table, follow, points).await?),
                 None => Arc::new(DatasetsTable::new(table, follow)),
             })
         };
-        Ok(runtime::run(open).await?)
+        Ok(runtime.run(open).await?)
     }
 }
 
 fn read_statement(
     statement: &CreateExternalTable,
     session: &dyn Session,
-) -> Result<(Source, Option<PointsOptions>)> {
+) -> Result<(TableRequest, Option<PointsOptions>)> {
     if !statement.schema.fields().is_empty()
         || !statement.table_partition_cols.is_empty()
         || !statement.order_exprs.is_empty()
@@ -54,7 +53,7 @@ fn read_statement(
         )));
     }
     let mut options = options(statement)?;
-    let source = Source::new(statement.location.clone(), &mut options, session)?;
+    let request = TableRequest::new(statement.location.clone(), &mut options, session)?;
     let (misfit, attrs) = (options.choice("misfit")?, options.texts("attrs")?);
     let anchor = options.text("anchor")?;
     options.finish()?;
@@ -68,7 +67,7 @@ fn read_statement(
         misfit: misfit.unwrap_or_default(),
         attrs: attrs.unwrap_or_default(),
     });
-    Ok((source, points))
+    Ok((request, points))
 }
 
 /// The statement's options, in the form that a table function takes them.

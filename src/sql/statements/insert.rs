@@ -9,11 +9,10 @@ use datafusion::common::{Result, not_impl_err};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
-use super::Action;
-use crate::Table;
+use super::action::Action;
 use crate::nd::Casting;
-use crate::sql::sink;
-use crate::table::{Mode, WriteOptions};
+use crate::sql::write::{check_columns, write_rows};
+use crate::table::{Mode, Table, WriteOptions};
 
 pub(super) fn action(input: &LogicalPlan, op: InsertOp, table: Table) -> Result<Action> {
     let mode = match op {
@@ -23,7 +22,7 @@ pub(super) fn action(input: &LogicalPlan, op: InsertOp, table: Table) -> Result<
     };
     let sources = sources(input)?;
     for source in &sources {
-        sink::check_columns(source.schema().as_arrow())?;
+        check_columns(source.schema().as_arrow())?;
     }
     Ok(Arc::new(move |state| {
         let (table, sources) = (table.clone(), sources.clone());
@@ -35,7 +34,7 @@ pub(super) fn action(input: &LogicalPlan, op: InsertOp, table: Table) -> Result<
                 ..WriteOptions::default()
             };
             let (written, _) =
-                sink::write(table.absolute_location().clone(), options, sources, state).await?;
+                write_rows(table.absolute_location().clone(), options, sources, state).await?;
             Ok(written)
         })
     }))

@@ -1,10 +1,9 @@
 //! Finds out whether a manifest that we tried to publish is a version of the table.
 
 use super::log;
-use super::manifest::files;
-use crate::table::manifest::{self, ManifestFile};
-use crate::table::refs::named_versions;
+use super::used_files::files;
 use crate::table::snapshot::Snapshot;
+use crate::table::store::{ManifestFile, Store, manifest, named_versions};
 use crate::{Error, Result};
 
 /// A commit that was sent to the store, whatever the reply.
@@ -31,11 +30,11 @@ impl Sent {
     }
 
     /// `latest` has at least this commit's number.
-    pub async fn outcome(&self, latest: &Snapshot) -> Result<Outcome> {
-        let (store, version) = (&latest.store, self.version());
+    pub async fn outcome(&self, store: &Store, latest: &Snapshot) -> Result<Outcome> {
+        let version = self.version();
         let mut descends = log::descends_from(latest.manifest(), version, &self.id);
         if descends.is_none() {
-            descends = self.ask_next_version().await?;
+            descends = self.ask_next_version(store).await?;
         }
         let uses_our_files = || {
             let used = files(store, latest.manifest());
@@ -58,8 +57,8 @@ impl Sent {
     }
 
     /// The log of the first version after ours reaches furthest back.
-    async fn ask_next_version(&self) -> Result<Option<bool>> {
-        let (store, version) = (&self.snapshot.store, self.version());
+    async fn ask_next_version(&self, store: &Store) -> Result<Option<bool>> {
+        let version = self.version();
         for location in manifest::list(store).await? {
             if location.version > version
                 && let Some(next) = ManifestFile::read(store, location).await?

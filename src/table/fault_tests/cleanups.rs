@@ -2,12 +2,11 @@
 
 use object_store::ObjectStoreExt;
 
-use super::Reply::Denied;
-use super::Request::{Delete, Get, List, Put};
+use super::store::Reply::Denied;
+use super::store::Request::{Delete, Get, List, Put};
 use super::*;
 use crate::StorageCause;
-use crate::table::checksum::MANIFEST_MARK;
-use crate::table::manifest::CHECKED_KEY;
+use crate::table::store::{CHECKED_KEY, MANIFEST_MARK};
 
 /// Version 1 has the dataset 0, and version 2 only the dataset 1.
 async fn overwritten() -> Bucket {

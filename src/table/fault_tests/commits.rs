@@ -1,7 +1,7 @@
 //! An acknowledged commit is in the table, once.
 
-use super::Reply::{Denied, Lost, Outage, Repeated, True};
-use super::Request::{Delete, List, Put};
+use super::store::Reply::{Denied, Lost, Outage, Repeated, True};
+use super::store::Request::{Delete, List, Put};
 use super::*;
 use crate::StorageCause;
 

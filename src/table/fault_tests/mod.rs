@@ -5,29 +5,26 @@ mod commits;
 mod reads;
 mod store;
 
-use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow::array::Float64Array;
 
-use self::store::{Fault, FaultyStore, Reply, Request};
+use self::store::{Fault, FaultyStore};
+use super::handle::Table;
+use super::ops::CleanedUp;
+use super::session::Session;
 use super::store::Store;
 use super::tests::{batch, ints, values, variable};
-use super::{CleanedUp, Location, Mode, Table, WriteOptions, Writer};
+use super::write::{Mode, WriteOptions, Writer};
 use crate::{Error, Result};
 
-static MOUNTED: LazyLock<Mutex<HashMap<String, Store>>> = LazyLock::new(Mutex::default);
 /// Folders on the disk that cannot be synced.
 static UNSYNCED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// Tables on whose pages our decoder fails.
 static UNDECODABLE: Mutex<Vec<String>> = Mutex::new(Vec::new());
-
-pub(super) fn mounted(location: &Location) -> Option<Store> {
-    MOUNTED.lock().unwrap().get(location.uri()).cloned()
-}
 
 pub(super) fn before_sync(folder: &Path) -> io::Result<()> {
     match UNSYNCED.lock().unwrap().iter().any(|known| known == folder) {
@@ -67,18 +64,23 @@ struct Bucket {
 
 impl Bucket {
     fn empty() -> Self {
-        let (id, store) = (uuid::Uuid::new_v4().as_u64_pair().1, FaultyStore::default());
-        let uri = format!("memory://{id}");
-        let mut objects = lance_io::object_store::ObjectStore::memory();
-        objects.inner = Arc::new(store.clone());
-        let mounted = Store {
-            id,
-            location: Arc::new(Location::new(&uri)),
-            objects: Arc::new(objects),
-            base: "table".into(),
+        let bucket = Self {
+            uri: format!("faulty://{}/table", uuid::Uuid::new_v4()),
+            store: FaultyStore::default(),
         };
-        MOUNTED.lock().unwrap().insert(uri.clone(), mounted);
-        Self { uri, store }
+        bucket.mount();
+        bucket
+    }
+
+    /// Each time, the session takes it for a new store, of which it has nothing cached.
+    fn mount(&self) {
+        let (root, store) = (
+            self.uri.trim_end_matches("table"),
+            Arc::new(self.store.clone()),
+        );
+        Session::global()
+            .register_object_store(root, store)
+            .unwrap();
     }
 
     /// With the dataset 0, in version 1.

@@ -2,8 +2,8 @@
 
 use object_store::ObjectStoreExt;
 
-use super::Reply::{Denied, Outage};
-use super::Request::{Get, List, Put};
+use super::store::Reply::{Denied, Outage};
+use super::store::Request::{Get, List, Put};
 use super::*;
 use crate::{ErrorKind, StorageCause};
 
@@ -30,8 +30,7 @@ async fn a_store_that_refuses_is_not_called_damaged() {
             writer.write(ints(0..3)).await.unwrap();
             let mut table = writer.finish().await.unwrap();
             table.delete("array_has(v.values, 1)").await.unwrap();
-            // A new connection has nothing cached.
-            MOUNTED.lock().unwrap().get_mut(&bucket.uri).unwrap().id += 1;
+            bucket.mount();
             (0..passed).for_each(|_| bucket.store.on(request, part, Fault::default()));
             (0..9).for_each(|_| bucket.store.on(request, part, Fault::reply(reply)));
             let read = async { values(&Table::open(bucket.uri.as_str()).await?).await };

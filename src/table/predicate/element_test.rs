@@ -8,9 +8,6 @@ use datafusion::logical_expr::{Expr, Operator};
 use crate::nd::any::{Comparison, Literal, Order, ValueSet};
 use crate::{Error, Result};
 
-/// The SQL function that means "some element passes this test".
-pub(crate) const ANY_FUNCTION: &str = "nd_any";
-
 /// A comparison, `BETWEEN` or `IN`, without its operands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ElementTest {
@@ -19,7 +16,7 @@ pub(crate) enum ElementTest {
     In { negated: bool },
 }
 
-/// The spellings of [`ANY_FUNCTION`]. The first of each test is the usual one.
+/// How users spell each test. The first of each test is the usual one.
 const NAMES: [(&str, ElementTest); 12] = [
     ("=", ElementTest::Compare(Comparison::Eq)),
     ("==", ElementTest::Compare(Comparison::Eq)),
@@ -36,8 +33,8 @@ const NAMES: [(&str, ElementTest); 12] = [
 ];
 
 impl ElementTest {
-    /// The test that [`ANY_FUNCTION`] calls `name`, checked against its number of operands.
-    pub(crate) fn named(name: &str, operands: usize) -> Result<Self> {
+    /// The test that is spelled `name`, checked against its number of operands.
+    pub(crate) fn from_name(name: &str, operands: usize) -> Result<Self> {
         let mut names = NAMES.iter();
         let Some(&(_, test)) = names.find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
             let known = NAMES.map(|(known, _)| format!("'{known}'")).join(", ");

@@ -3,20 +3,17 @@
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::Expr;
 
+use super::functions::Functions;
 use crate::nd::DIM_SIZES;
-use crate::table::leaves::field_path;
 
 /// Matched by name, since a function that crossed the FFI has another type.
 pub(crate) const GET_FIELD: &str = "get_field";
-
-/// For a function's name, the children of its first argument that it reads, if not all.
-pub(crate) type FieldsRead = fn(&str) -> Option<&'static [&'static str]>;
 
 /// The paths that `expr` reads. `is_variable` tells which columns are nd structs.
 pub(crate) fn references<'a>(
     expr: &'a Expr,
     is_variable: &dyn Fn(&str) -> bool,
-    fields_read: FieldsRead,
+    functions: Functions,
 ) -> Vec<Vec<&'a str>> {
     let variable = |expr: &'a Expr| {
         let name = expr.try_as_col()?.name.as_str();
@@ -34,7 +31,7 @@ pub(crate) fn references<'a>(
             paths.push(vec![name, DIM_SIZES]);
         } else if let Expr::ScalarFunction(call) = expr
             && let Some(name) = call.args.first().and_then(variable)
-            && let Some(children) = fields_read(call.name())
+            && let Some(children) = functions(call.name()).reads
         {
             paths.extend(children.iter().map(|child| vec![name, child]));
             pending.extend(&call.args[1..]);
@@ -47,4 +44,20 @@ pub(crate) fn references<'a>(
         }
     }
     paths
+}
+
+/// The column and the struct fields that `expr` names, if it does nothing else.
+pub(crate) fn field_path(expr: &Expr) -> Option<Vec<&str>> {
+    match expr {
+        Expr::Column(column) => Some(vec![&column.name]),
+        Expr::ScalarFunction(call) if call.name() == "get_field" => {
+            let (parent, names) = call.args.split_first()?;
+            let mut path = field_path(parent)?;
+            for name in names {
+                path.push(name.as_literal()?.try_as_str()??);
+            }
+            Some(path)
+        }
+        _ => None,
+    }
 }

@@ -12,9 +12,9 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast::ExprWithAlias;
 
+use super::parse::parse_expression;
 use crate::Result;
-use crate::table::filter::parse_expression;
-use crate::table::names::is_hidden;
+use crate::table::schema::names::is_hidden;
 
 static SESSION: LazyLock<SessionState> = LazyLock::new(|| {
     let mut config = SessionConfig::new();

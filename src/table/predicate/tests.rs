@@ -3,7 +3,7 @@ use datafusion::logical_expr::{Expr, cast, ident, lit, not};
 
 use super::*;
 use crate::nd;
-use crate::table::names;
+use crate::table::schema::names;
 
 /// Variables `f`, `i`, `s` and `t` with stats, `b` without, and the global attribute `id`.
 fn schema() -> Schema {
@@ -49,7 +49,7 @@ fn translate(meaning: Meaning, predicate: Expr) -> Translation {
         schema: &schema(),
         has_stats: true,
         meaning,
-        fields_read: |_| None,
+        functions: FunctionInfo::unknown,
     };
     translator.translate(&[predicate])
 }

@@ -7,12 +7,13 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::utils::{split_binary, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast};
 
-use super::paths::{FieldsRead, references};
-use super::{ANY_FUNCTION, ElementTest, StatsFilter};
+use super::element_test::ElementTest;
+use super::functions::{Functions, StatsUse};
+use super::paths::{field_path, references};
+use super::stats_filter::StatsFilter;
 use crate::nd::any::{Comparison, Order, ValueSet};
 use crate::nd::{self, ATTRS, GLOBAL_ATTRS, VALUES};
-use crate::table::leaves::field_path;
-use crate::table::names;
+use crate::table::schema::names;
 
 /// What a predicate says about values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +45,7 @@ pub(crate) struct Translator<'a> {
     pub schema: &'a Schema,
     pub has_stats: bool,
     pub meaning: Meaning,
-    pub fields_read: FieldsRead,
+    pub functions: Functions,
 }
 
 impl Translator<'_> {
@@ -86,7 +87,7 @@ impl Translator<'_> {
     fn is_exact(&self, expr: &Expr) -> bool {
         let points = self.meaning == Meaning::Points;
         let is_struct = |column: &str| !points && self.value_type(column).is_some();
-        let paths = references(expr, &is_struct, self.fields_read);
+        let paths = references(expr, &is_struct, self.functions);
         paths.iter().all(|path| match path[..] {
             [GLOBAL_ATTRS | names::KEY, ..] | [_, ATTRS, ..] => true,
             [_, child, ..] => !points && child != VALUES,
@@ -116,7 +117,9 @@ impl Translator<'_> {
             }
             (_, Meaning::Prune) => self.prune_test(expr).unwrap_or_default(),
             (_, Meaning::Datasets) => {
-                let test = self.any_test(expr).or_else(|| self.extreme_test(expr));
+                let test = self
+                    .any_test(expr)
+                    .or_else(|| self.element_result_test(expr));
                 test.unwrap_or_default()
             }
             (_, Meaning::Points) => StatsFilter::Unknown,
@@ -183,23 +186,34 @@ impl Translator<'_> {
         }
     }
 
-    /// `nd_any(v, test, operand...)`.
+    /// The arguments of `expr`, if it calls a function of this kind.
+    fn arguments<'e>(&self, expr: &'e Expr, kind: StatsUse) -> Option<&'e [Expr]> {
+        match expr {
+            Expr::ScalarFunction(call) if (self.functions)(call.name()).stats == kind => {
+                Some(&call.args)
+            }
+            _ => None,
+        }
+    }
+
+    /// A call that asks whether some element passes a test.
     fn any_test(&self, expr: &Expr) -> Option<StatsFilter> {
-        let [subject, name, operands @ ..] = arguments(expr, &[ANY_FUNCTION])? else {
+        let [subject, name, operands @ ..] = self.arguments(expr, StatsUse::TestsElements)? else {
             return None;
         };
         let variable = values_of(subject).or(column_name(subject))?;
-        let test = ElementTest::named(name.as_literal()?.try_as_str()??, operands.len()).ok()?;
+        let test =
+            ElementTest::from_name(name.as_literal()?.try_as_str()??, operands.len()).ok()?;
         let operands: Vec<&Expr> = operands.iter().collect();
         let set = self.passing(variable, test, &operands, Order::Ieee)?;
         Some(self.bounds(variable, set, true, expr.clone()))
     }
 
-    /// A test of `nd_min(v)` or `nd_max(v)`, each of which is an element.
-    fn extreme_test(&self, expr: &Expr) -> Option<StatsFilter> {
+    /// A test of a function that gives one of the elements, such as the least.
+    fn element_result_test(&self, expr: &Expr) -> Option<StatsFilter> {
         let (variable, test, operands) = ElementTest::find(expr, |side| {
             self.under_cast(side, |inner| {
-                column_name(arguments(inner, &["nd_min", "nd_max"])?.first()?)
+                column_name(self.arguments(inner, StatsUse::GivesElement)?.first()?)
             })
         })?;
         let set = self.passing(variable, test, &operands, Order::Total)?;
@@ -287,13 +301,6 @@ fn column_name(expr: &Expr) -> Option<&str> {
 fn values_of(expr: &Expr) -> Option<&str> {
     match field_path(expr)?[..] {
         [variable, VALUES] => Some(variable),
-        _ => None,
-    }
-}
-
-fn arguments<'e>(expr: &'e Expr, functions: &[&str]) -> Option<&'e [Expr]> {
-    match expr {
-        Expr::ScalarFunction(call) if functions.contains(&call.name()) => Some(&call.args),
         _ => None,
     }
 }

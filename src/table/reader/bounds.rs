@@ -4,7 +4,7 @@
 //! copy them along with changed values, or rename a variable and not its stats; then the bounds
 //! come from the values.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::compute::concat;
@@ -12,32 +12,14 @@ use arrow::datatypes::{Field, FieldRef, Schema};
 use futures::TryStreamExt;
 use lance_core::datatypes::Field as LanceField;
 use lance_table::format::DataFile;
-use moka::sync::Cache;
 
-use super::{BATCH_BYTES, BATCH_ROWS, Reads, first_rows};
+use super::ranges::{BATCH_BYTES, BATCH_ROWS, first_rows};
+use super::reads::Reads;
 use crate::nd::VALUES;
-use crate::table::checksum::FileChecksums;
-use crate::table::layout::leaf_ids;
-use crate::table::{Leaves, Table, names, stats};
+use crate::table::handle::Table;
+use crate::table::schema::{Leaves, leaf_ids, names, stats};
+use crate::table::store::FileChecksums;
 use crate::{Error, Result};
-
-const CACHE_BYTES: u64 = 128 << 20;
-
-/// A connection, a data file, the column of the values in it, and whether the table is thorough.
-type Key = (u64, String, u32, bool);
-
-static BOUNDS: LazyLock<Cache<Key, ArrayRef>> = LazyLock::new(|| {
-    let bytes = |_: &Key, bounds: &ArrayRef| {
-        bounds
-            .get_array_memory_size()
-            .try_into()
-            .unwrap_or(u32::MAX)
-    };
-    Cache::builder()
-        .weigher(bytes)
-        .max_capacity(CACHE_BYTES)
-        .build()
-});
 
 impl Table {
     /// The bounds of `variable` in all rows of a fragment, deleted ones included, as its stats
@@ -53,8 +35,9 @@ impl Table {
         let Some((file, column)) = self.leaf_of(fragment, variable, VALUES) else {
             return Ok(new_null_array(field.data_type(), rows as usize));
         };
-        let key = (self.store().id, file.path.clone(), column, self.is_thorough);
-        if let Some(bounds) = BOUNDS.get(&key) {
+        let key = (self.store()).cache_key(&file.path, column.into(), self.is_thorough);
+        let cache = &self.store().session().caches().bounds;
+        if let Some(bounds) = cache.get(&key) {
             return Ok(bounds);
         }
         let bounds = match self.has_own_stats(fragment, variable, reads).await? {
@@ -65,12 +48,12 @@ impl Table {
             }
             false => self.compute_bounds(fragment, variable, reads).await?,
         };
-        BOUNDS.insert(key, bounds.clone());
+        cache.insert(key, bounds.clone(), bounds.get_array_memory_size());
         Ok(bounds)
     }
 
     /// Whether we wrote the stats of `variable` in a fragment with its values, and for them.
-    pub(in crate::table) async fn has_own_stats(
+    pub(crate) async fn has_own_stats(
         &self,
         fragment: usize,
         variable: &str,

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::StreamExt;
-use lance_core::cache::LanceCache;
+use futures::future::try_join_all;
 use lance_core::datatypes::{Field as LanceField, Schema as LanceSchema};
 use lance_encoding::decoder::FilterExpression;
 use lance_file::reader::{FileReader, ReaderProjection};
@@ -16,19 +16,12 @@ use lance_table::format::{DataFile, Fragment};
 
 use super::footer::{Access, Opened};
 use super::io::FileIo;
-use super::within;
-use crate::table::layout::{Layout, leaf_ids};
-use crate::table::levels::read_boundaries;
+use super::page_levels::read_boundaries;
+use super::ranges::{count, within};
+use crate::table::schema::{TableSchema, assemble, leaf_ids};
 use crate::{Error, Result};
 
-const CACHE_BYTES: usize = 256 << 20;
-
-/// Lance's indexes of the pages in data files. It holds no decoded rows.
-static PAGES: LazyLock<LanceCache> = LazyLock::new(|| LanceCache::with_capacity(CACHE_BYTES));
-/// The part of it that comes from checked bytes.
-static CHECKED_PAGES: LazyLock<LanceCache> = LazyLock::new(|| PAGES.with_key_prefix("checked"));
-
-pub(super) struct FilePart {
+pub(super) struct FileLeaves {
     io: FileIo,
     reader: FileReader,
     projection: ReaderProjection,
@@ -36,11 +29,11 @@ pub(super) struct FilePart {
     boundaries: Vec<u64>,
 }
 
-impl FilePart {
+impl FileLeaves {
     /// The parts of a fragment's files that hold leaves of `schema`.
     pub async fn open_all(
         access: Access<'_>,
-        layout: &Layout,
+        table_schema: &TableSchema,
         fragment: &Fragment,
         schema: &Schema,
     ) -> Result<Vec<Self>> {
@@ -48,7 +41,7 @@ impl FilePart {
         for file in &fragment.files {
             let fields = schema.fields().iter();
             let columns =
-                fields.filter_map(|field| Some((field, layout.stored_field(field.name())?)));
+                fields.filter_map(|field| Some((field, table_schema.stored_field(field.name())?)));
             if let Some(projection) = project(file, columns.collect()) {
                 parts.push(Self::open(access, file, fragment.physical_rows, projection).await?);
             }
@@ -69,6 +62,7 @@ impl FilePart {
         boundaries.extend(columns.flat_map(|column| read_boundaries(column)));
         boundaries.sort_unstable();
         boundaries.dedup();
+        let caches = access.store.session().caches();
         let reader = FileReader::try_open_with_file_metadata(
             Arc::new(io.clone()),
             io.file.path.clone(),
@@ -77,9 +71,9 @@ impl FilePart {
             Default::default(),
             metadata,
             if io.blocks.is_some() {
-                &CHECKED_PAGES
+                &caches.checked_lance_pages
             } else {
-                &PAGES
+                &caches.lance_pages
             },
             Default::default(),
         );
@@ -96,7 +90,7 @@ impl FilePart {
         let read = async {
             let mut batches = Vec::new();
             for (_, ranges) in within(&self.boundaries, ranges) {
-                let rows = super::count(&ranges) as u32;
+                let rows = count(&ranges) as u32;
                 let ranges = ReadBatchParams::Ranges(ranges.into());
                 let all = FilterExpression::no_filter();
                 let mut tasks = self.reader.read_tasks(ranges, rows, None, all).await?;
@@ -106,7 +100,7 @@ impl FilePart {
             }
             let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
             match batches.as_slice() {
-                _ if rows as u64 != super::count(ranges) || rows == 0 => {
+                _ if rows as u64 != count(ranges) || rows == 0 => {
                     Err(Error::Format("rows are missing".into()))
                 }
                 [only] => Ok(only.clone()),
@@ -194,4 +188,15 @@ fn prune(
         dictionary: None,
         ..*stored
     })
+}
+
+pub(super) async fn read_files(
+    files: &[FileLeaves],
+    schema: &SchemaRef,
+    ranges: &[Range<u64>],
+) -> Result<RecordBatch> {
+    let rows = count(ranges) as usize;
+    let files = if rows == 0 { &[] } else { files };
+    let parts = try_join_all(files.iter().map(|file| file.read(ranges))).await?;
+    assemble(&parts, schema, rows)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, ready};
@@ -11,33 +11,16 @@ use lance_core::deepsize::{Context, DeepSizeOf};
 use lance_file::reader::{CachedFileMetadata, FileReader};
 use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
 use lance_table::format::DataFile;
-use moka::sync::Cache;
 use object_store::path::Path;
 
-use super::Reads;
-use super::handle::Handle;
 use super::io::{FileIo, OpenFile};
-use crate::table::checksum::{BlockChecksums, BlockHasher, FileChecksums};
-use crate::table::runtime;
-use crate::table::store::Store;
+use super::reads::Reads;
+use crate::table::handle::Table;
+use crate::table::store::{BlockChecksums, BlockHasher, FileChecksums, Store};
 use crate::{Error, Result};
-
-const CACHE_BYTES: u64 = 256 << 20;
 
 /// How much of a file is held at once while all of it is checked.
 const STEP_BYTES: u64 = 8 << 20;
-
-/// A connection, a file, and whether its bytes are checked. A name is never used for other bytes.
-pub(super) type FileKey = (u64, Path, bool);
-
-static FOOTERS: LazyLock<Cache<FileKey, Footer>> = LazyLock::new(|| {
-    let bytes = |_: &_, footer: &Footer| {
-        let blocks = footer.blocks.as_ref().map_or(0, |b| b.checksums.len());
-        u32::try_from(footer.metadata.deep_size_of() + blocks).unwrap_or(u32::MAX)
-    };
-    let cache = Cache::builder().weigher(bytes);
-    cache.max_capacity(CACHE_BYTES).build()
-});
 
 #[derive(Clone)]
 struct Footer {
@@ -52,6 +35,16 @@ pub(crate) struct Access<'a> {
     pub reads: &'a Reads,
     /// See [`Table::thorough`](crate::Table::thorough).
     pub is_thorough: bool,
+}
+
+impl Table {
+    pub(crate) fn access<'a>(&'a self, reads: &'a Reads) -> Access<'a> {
+        Access {
+            store: self.store(),
+            reads,
+            is_thorough: self.is_thorough,
+        }
+    }
 }
 
 /// A data file that is ready to be decoded.
@@ -77,7 +70,7 @@ impl Access<'_> {
     /// Reads all of `file`, and checks its size and the checksum of the whole, if it has one.
     pub(crate) async fn check_whole(self, file: &DataFile) -> Result<()> {
         // Another reader's handle may lead to a file that has been removed or replaced.
-        Handle::of(self.store.id, &self.store.data_file(&file.path)).retire();
+        (self.store.file_handle(&self.store.data_file(&file.path))).retire();
         let file = OpenFile::new(self.store, file, self.reads).await?;
         check_whole(&file).await.map(drop)
     }
@@ -88,12 +81,13 @@ fn checksums(file: &OpenFile) -> Option<FileChecksums> {
 }
 
 async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
-    let key = (file.store.id, file.path.clone(), is_checked);
-    if let Some(footer) = FOOTERS.get(&key) {
+    let key = file.store.cache_key(file.path.as_ref(), 0, is_checked);
+    let cache = &file.store.session().caches().footers;
+    if let Some(footer) = cache.get(&key) {
         return Ok(footer);
     }
     let _alone = file.handle.loading.lock().await;
-    if let Some(footer) = FOOTERS.get(&key) {
+    if let Some(footer) = cache.get(&key) {
         return Ok(footer);
     }
     let mut io = FileIo {
@@ -123,7 +117,7 @@ async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
         tail,
     });
     let objects = file.store.objects.clone();
-    let parsed = runtime::run(async move {
+    let parsed = file.store.runtime().run(async move {
         let config = SchedulerConfig::max_bandwidth(&objects);
         let file = ScanScheduler::new(objects, config).open_reader(source);
         Ok(Arc::new(FileReader::read_all_metadata(&file).await?))
@@ -132,7 +126,8 @@ async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
         metadata: io.guarded(parsed).await?,
         blocks: io.blocks,
     };
-    FOOTERS.insert(key, footer.clone());
+    let blocks = footer.blocks.as_ref().map_or(0, |it| it.checksums.len());
+    cache.insert(key, footer.clone(), footer.metadata.deep_size_of() + blocks);
     Ok(footer)
 }
 
@@ -166,11 +161,6 @@ pub(super) async fn caught<T>(work: impl Future<Output = Result<T>>) -> Result<T
 }
 
 impl FileIo {
-    pub fn key(&self) -> FileKey {
-        let OpenFile { store, path, .. } = self.file.as_ref();
-        (store.id, path.clone(), self.blocks.is_some())
-    }
-
     /// After a decoder has failed: fails if storage or wrong bytes are to blame.
     pub async fn rule_out_damage(&self) -> Result<()> {
         match (self.file.failure.get(), &self.blocks) {

@@ -10,20 +10,16 @@ use futures::future::{BoxFuture, FutureExt, TryFutureExt, ready};
 use lance_encoding::EncodingsIo;
 use lance_table::format::DataFile;
 use object_store::path::Path;
-use tokio::sync::Semaphore;
 
-use super::Reads;
-use super::handle::{Handle, read_at, read_if_cached};
-use crate::table::checksum::BlockChecksums;
-use crate::table::runtime::{self, Task};
-use crate::table::store::Store;
+use super::ranges::count;
+use super::read_at::{read_at, read_if_cached};
+use super::reads::Reads;
+use crate::table::session::{FileHandle, Task};
+use crate::table::store::{BlockChecksums, Store};
 use crate::{Error, Result, StorageCause};
 
 /// Ranges nearer than this are read as one.
 const GAP: u64 = 2048;
-
-/// A wide table asks for thousands of ranges at once.
-static REQUESTS: Semaphore = Semaphore::const_new(64);
 
 /// Clones share it. Its errors name the file.
 #[derive(Debug, Clone)]
@@ -38,7 +34,7 @@ pub(super) struct OpenFile {
     pub store: Store,
     pub path: Path,
     pub size: u64,
-    pub handle: Arc<Handle>,
+    pub handle: Arc<FileHandle>,
     pub reads: Reads,
     /// The first failure. One that passes through Lance loses its kind.
     pub failure: OnceLock<Error>,
@@ -47,7 +43,7 @@ pub(super) struct OpenFile {
 impl OpenFile {
     pub async fn new(store: &Store, file: &DataFile, reads: &Reads) -> Result<Arc<Self>> {
         let path = store.data_file(&file.path);
-        let handle = Handle::of(store.id, &path);
+        let handle = store.file_handle(&path);
         let recorded = file.file_size_bytes.get().map(u64::from);
         let size = match (store.on_disk(&path), recorded) {
             (Some(on_disk), _) => {
@@ -55,7 +51,11 @@ impl OpenFile {
                     let file = File::open(on_disk)?;
                     file.metadata().map(|metadata| (file, metadata.len()))
                 };
-                let open = || runtime::run_blocking(|| open().map_err(Error::from_disk));
+                let open = || {
+                    store
+                        .runtime()
+                        .run_blocking(|| open().map_err(Error::from_disk))
+                };
                 let opened = handle.file.get_or_try_init(open).await;
                 opened.map_err(|error| unreadable(store, &path, error))?.1
             }
@@ -100,9 +100,15 @@ impl OpenFile {
     }
 
     async fn read_waiting(self: Arc<Self>, spans: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
-        let _permit = REQUESTS.acquire().await;
+        let session = self.store.session().clone();
+        let _permit = session.read_permits().acquire().await;
         match self.handle.file.initialized() {
-            true => runtime::run_blocking(move || self.read_disk(&spans)).await,
+            true => {
+                session
+                    .runtime()
+                    .run_blocking(move || self.read_disk(&spans))
+                    .await
+            }
             false => self.read_remote(&spans).await,
         }
     }
@@ -163,13 +169,13 @@ impl FileIo {
             return ready(Err(error)).boxed();
         }
         let spans = self.spans(&ranges);
-        self.file.reads.add_bytes(super::count(&spans));
+        self.file.reads.add_bytes(count(&spans));
         let mut pieces = self.file.read_cached(&spans);
         if pieces.len() == spans.len() {
             return ready(self.noted(self.cut(&ranges, &spans, &pieces))).boxed();
         }
         let io = self.clone();
-        let task = Task::spawn(async move {
+        let task = self.file.store.runtime().spawn(async move {
             let rest = io.file.clone().read_waiting(spans[pieces.len()..].to_vec());
             pieces.extend(io.noted(rest.await)?);
             io.noted(io.cut(&ranges, &spans, &pieces))

@@ -4,9 +4,11 @@ use arrow::array::RecordBatch;
 use lance_core::datatypes::Schema as LanceSchema;
 use lance_table::format::DataFile;
 
-use super::file::{FilePart, project};
-use super::{Access, BATCH_BYTES, BATCH_ROWS, Reads, cut, read_files};
-use crate::table::row_bytes::row_bytes;
+use super::file::{FileLeaves, project, read_files};
+use super::footer::Access;
+use super::ranges::{BATCH_BYTES, BATCH_ROWS, cut};
+use super::reads::Reads;
+use crate::nd::row_bytes;
 use crate::table::store::Store;
 use crate::{Error, Result};
 
@@ -36,7 +38,7 @@ pub(crate) async fn read_back(
         is_thorough: true,
     };
     let rows = batches.iter().map(RecordBatch::num_rows).sum();
-    let part = [FilePart::open(access, file, Some(rows), projection).await?];
+    let part = [FileLeaves::open(access, file, Some(rows), projection).await?];
     let mut first = 0;
     for batch in batches {
         let (all, weights) = (first..first + batch.num_rows() as u64, row_bytes(batch));

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::handle::Handle;
+use crate::table::session::FileHandle;
 
 /// Set to `off`, it leaves all pages to Lance's reader.
 const DECODER_SWITCH: &str = "LANCE_ND_PAGE_DECODER";
@@ -21,7 +21,7 @@ struct Shared {
     bytes: AtomicU64,
     fallbacks: AtomicU64,
     is_decoder_off: bool,
-    recent_files: Option<Mutex<VecDeque<Arc<Handle>>>>,
+    recent_files: Option<Mutex<VecDeque<Arc<FileHandle>>>>,
 }
 
 impl Reads {
@@ -57,7 +57,7 @@ impl Reads {
         self.0.is_decoder_off
     }
 
-    pub(super) fn keep_open(&self, handle: &Arc<Handle>) {
+    pub(super) fn keep_open(&self, handle: &Arc<FileHandle>) {
         let Some(recent) = &self.0.recent_files else {
             return;
         };

@@ -9,8 +9,8 @@ use arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::metrics::Count;
 
 use crate::Result;
-use crate::table::reader::count;
-use crate::table::{Reads, Table};
+use crate::table::handle::Table;
+use crate::table::reader::{Reads, count};
 
 /// What a scan did.
 #[derive(Clone, Default)]
@@ -148,3 +148,6 @@ impl Chunk {
         reader.read(&self.ranges).await
     }
 }
+
+/// How many pieces of one partition are read ahead of their consumer.
+pub(crate) const READ_AHEAD: usize = 2;

@@ -7,9 +7,10 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use datafusion::logical_expr::Expr;
 use serde::{Deserialize, Serialize};
 
-use super::RowRange;
+use super::partition::RowRange;
 use crate::nd::{self, ATTRS, DIM_NAMES, DIM_SIZES, VALUES};
-use crate::table::{Leaves, Table};
+use crate::table::handle::Table;
+use crate::table::schema::with_leaves;
 use crate::{Error, Result};
 
 /// Everything that decides the rows of a scan.
@@ -72,11 +73,11 @@ impl FromStr for Misfit {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ViewColumn {
     pub field: FieldRef,
-    pub source: Source,
+    pub source: ColumnSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Source {
+pub(crate) enum ColumnSource {
     /// The stored column of this name.
     Stored(String),
     /// The elements of the variable that has the column's name.
@@ -106,26 +107,28 @@ impl ViewColumn {
     }
 
     pub(crate) fn is_stored(&self) -> bool {
-        matches!(self.source, Source::Stored(_))
+        matches!(self.source, ColumnSource::Stored(_))
     }
 
     /// The stored column that this one is made from, with only the leaves that it needs.
     pub(crate) fn stored_field(&self) -> Option<FieldRef> {
         let (name, data_type) = (self.field.name(), self.field.data_type().clone());
         match &self.source {
-            Source::Stored(stored) if stored == name => Some(self.field.clone()),
-            Source::Stored(stored) => Some(Arc::new(self.field.as_ref().clone().with_name(stored))),
-            Source::Elements { dims, .. } => {
+            ColumnSource::Stored(stored) if stored == name => Some(self.field.clone()),
+            ColumnSource::Stored(stored) => {
+                Some(Arc::new(self.field.as_ref().clone().with_name(stored)))
+            }
+            ColumnSource::Elements { dims, .. } => {
                 let mut paths = vec![vec![name.as_str(), VALUES], vec![name, DIM_SIZES]];
                 paths.extend(dims.is_none().then(|| vec![name.as_str(), DIM_NAMES]));
                 let field = nd::variable_field(name, data_type, Fields::empty());
-                Some(narrow(&Arc::new(field), &paths))
+                Some(with_leaves(&Arc::new(field), &paths))
             }
-            Source::Attribute { variable, key } => {
+            ColumnSource::Attribute { variable, key } => {
                 let attrs = Field::new_struct(ATTRS, vec![Field::new(key, data_type, true)], false);
                 Some(Arc::new(Field::new_struct(variable, vec![attrs], true)))
             }
-            Source::Dataset | Source::Index(_) => None,
+            ColumnSource::Dataset | ColumnSource::Index(_) => None,
         }
     }
 
@@ -147,17 +150,6 @@ impl ViewColumn {
             _ => Ok(()),
         }
     }
-}
-
-/// `field` with only the leaves under those `paths` that start with its name. Without such a
-/// path it stays whole.
-pub(crate) fn narrow(field: &FieldRef, paths: &[Vec<&str>]) -> FieldRef {
-    let mut leaves = Leaves::default();
-    for path in paths.iter().filter(|path| path[0] == field.name()) {
-        leaves.add(path);
-    }
-    let narrowed = leaves.narrow(std::slice::from_ref(field));
-    narrowed.first().unwrap_or(field).clone()
 }
 
 fn conflict(wanted: &DataType, stored: &DataType) -> bool {

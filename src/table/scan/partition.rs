@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::table::FragmentInfo;
+use crate::table::snapshot::FragmentInfo;
 
 /// Physical rows of the fragment at an index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

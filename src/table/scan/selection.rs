@@ -8,11 +8,12 @@ use async_trait::async_trait;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+use super::chunk::{Chunk, ChunkSize, READ_AHEAD, ScanCounters};
+use super::partition::RowRange;
 use super::stats::StatsStage;
-use super::{Chunk, ChunkSize, Compiler, Condition, READ_AHEAD, RowRange, ScanCounters};
 use crate::Result;
-use crate::table::predicate::Translation;
-use crate::table::{RowSelector, Table, runtime};
+use crate::table::handle::Table;
+use crate::table::predicate::{Compiler, Condition, Translation};
 
 /// The most rows whose stats and attributes are tested at once.
 const WINDOW_ROWS: u64 = 1 << 16;
@@ -24,7 +25,7 @@ const REMAINDER_SIZE: ChunkSize = ChunkSize {
 };
 
 /// A translated predicate, ready to run.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Selection {
     stats: Option<StatsStage>,
     exact: Vec<Condition>,
@@ -42,7 +43,7 @@ impl Selection {
     }
 
     /// Adds a condition that is applied before any other leaf is read.
-    pub(super) fn and(mut self, condition: Condition) -> Self {
+    pub(crate) fn and(mut self, condition: Condition) -> Self {
         self.exact.push(condition);
         self
     }
@@ -76,7 +77,7 @@ impl Selection {
         let shared = (self.clone(), table.clone(), output, counters.clone());
         let searches = stream::iter(windows).map(move |window| {
             let (selection, table, output, counters) = shared.clone();
-            runtime::run(async move {
+            table.runtime().run(async move {
                 let mut rows = selection.search(&table, window, &counters).await?;
                 if let Some(limit) = limit {
                     rows = rows.slice(0, rows.len().min(limit));
@@ -202,4 +203,11 @@ impl RowSelector for Selection {
         }
         Ok(selected.into())
     }
+}
+
+/// Chooses rows. A commit asks it about the latest version, and again after each conflict.
+#[async_trait]
+pub(crate) trait RowSelector: Send + Sync {
+    /// One bit for each row of the fragment. Those of deleted rows are ignored.
+    async fn select(&self, table: &Table, fragment_index: usize) -> Result<BooleanBuffer>;
 }

@@ -8,12 +8,13 @@ use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::logical_expr::Expr;
 use futures::future::try_join_all;
 
-use super::{Chunk, Compiler, Condition, ScanCounters};
+use super::chunk::{Chunk, ScanCounters};
 use crate::nd::any::BoundsVerdict;
-use crate::table::fit::batch_of;
-use crate::table::names::stats_column;
-use crate::table::predicate::StatsFilter;
-use crate::table::{Table, stats};
+use crate::nd::batch_of;
+use crate::table::handle::Table;
+use crate::table::predicate::{Compiler, Condition, StatsFilter};
+use crate::table::schema::names::stats_column;
+use crate::table::schema::stats;
 use crate::{Error, Result};
 
 /// A stats filter, ready to run.

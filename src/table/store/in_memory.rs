@@ -1,11 +1,11 @@
 //! Lets Lance write a file, or the end of one, into memory.
 
 use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 use async_trait::async_trait;
 use lance_io::object_writer::WriteResult;
-use std::sync::{Arc, Mutex, PoisonError};
 
 /// Clones share the bytes, since Lance keeps the writer that it is given.
 #[derive(Clone)]

@@ -4,11 +4,14 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use object_store::path::Path;
+use tokio::io::AsyncWriteExt;
 
-use super::Store;
-use crate::table::runtime;
+use super::disk;
+use super::folder::Store;
+use crate::{Error, Result};
 
 /// Removes its files when the last clone is dropped, so an error or a cancellation leaves none.
 #[derive(Debug, Clone)]
@@ -32,6 +35,28 @@ impl Litter {
 
     pub fn add(&self, path: Path) {
         self.0.with_paths(|paths| paths.push(path));
+    }
+
+    /// Writes a file that no version refers to yet, durably, and takes charge of it.
+    pub async fn put(&self, path: &Path, content: Vec<Bytes>) -> Result<()> {
+        let store = &self.0.store;
+        self.add(path.clone());
+        let written = match store.on_disk(path) {
+            Some(file) => {
+                // The litter must outlive a write that goes on after a cancellation.
+                let litter = self.clone();
+                store
+                    .runtime()
+                    .run_blocking(move || {
+                        let written = disk::write(&file, &content);
+                        drop(litter);
+                        written.map_err(Error::from_disk)
+                    })
+                    .await
+            }
+            None => upload(store, path, content).await.map_err(Error::from),
+        };
+        written.map_err(|error| store.error(format_args!("write {}", store.relative(path)), error))
     }
 
     /// While a commit may or may not have happened, its files must stay.
@@ -70,6 +95,15 @@ impl Files {
     }
 }
 
+async fn upload(store: &Store, path: &Path, content: Vec<Bytes>) -> lance::Result<()> {
+    let mut writer = store.objects.create(path).await?;
+    for piece in content {
+        writer.write_all(&piece).await?;
+    }
+    lance_io::traits::Writer::shutdown(&mut writer).await?;
+    Ok(())
+}
+
 async fn remove(store: Store, paths: Vec<Path>) {
     let objects = &store.objects;
     let remove = |path| async move {
@@ -81,7 +115,7 @@ async fn remove(store: Store, paths: Vec<Path>) {
 impl Drop for Files {
     fn drop(&mut self) {
         // In a forked child there is no runtime, and the files belong to the parent.
-        let Ok(runtime) = runtime::handle() else {
+        let Ok(runtime) = self.store.runtime().handle() else {
             return;
         };
         let mut paths = self.take();

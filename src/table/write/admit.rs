@@ -13,33 +13,11 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 
-use super::columns::{Columns, union};
-use crate::nd::{self, Casting, Column, GLOBAL_ATTRS, cast_leaf};
-use crate::table::fit::{batch_of, fit};
-use crate::table::widen::inexact;
-use crate::table::{layout, names};
+use crate::nd::{self, Casting, Column, GLOBAL_ATTRS, batch_of, cast_leaf};
+use crate::table::schema::{
+    MergedSchema, assemble, inexact, names, own_metadata, storable_type, union,
+};
 use crate::{Error, Result};
-
-/// The type under which values of `data_type` are stored.
-pub(super) fn storable_type(data_type: &DataType) -> Result<DataType> {
-    use DataType::*;
-    Ok(match data_type {
-        // Lance would give views back as another type.
-        Utf8View => Utf8,
-        BinaryView => Binary,
-        Dictionary(_, values) => storable_type(values)?,
-        List(item) | LargeList(item) | FixedSizeList(item, _) => {
-            nd::list_of(storable_type(item.data_type())?)
-        }
-        Struct(_) | Map(..) | Union(..) | RunEndEncoded(..) | ListView(_) | LargeListView(_)
-        | Interval(_) | Decimal32(..) | Decimal64(..) => {
-            return Err(Error::SchemaMismatch(format!(
-                "the type {data_type} cannot be stored"
-            )));
-        }
-        other => other.clone(),
-    })
-}
 
 /// Checks `batch`, and gives it the writer's form. Only if it is `annotated` may it have the
 /// hidden columns for key, source and record.
@@ -80,7 +58,7 @@ pub(super) fn admit(batch: &RecordBatch, casting: Casting, annotated: bool) -> R
         columns.extend(admitted);
     }
     nd::validate_sizes(batch)?;
-    assemble(columns, batch.num_rows())
+    batch_from(columns, batch.num_rows())
 }
 
 /// Arrow's C interface cannot carry such a name, so Python could not read the table.
@@ -105,23 +83,23 @@ pub(crate) fn used_parts(batch: &RecordBatch) -> Result<RecordBatch> {
             false => tidy(field, array, Casting::No)?,
         });
     }
-    assemble(columns, batch.num_rows())
+    batch_from(columns, batch.num_rows())
 }
 
 /// Casts an admitted batch to the types of `columns`, which have absorbed it.
-pub(super) fn conform(batch: RecordBatch, columns: &Columns) -> Result<RecordBatch> {
+pub(super) fn conform(batch: RecordBatch, columns: &MergedSchema) -> Result<RecordBatch> {
     if columns.holds_unchanged(batch.schema_ref()) {
         return Ok(batch);
     }
     let (rows, parts) = (batch.num_rows(), [batch]);
-    fit(
+    assemble(
         &parts,
         &Arc::new(Schema::new(union(&parts, columns.fields()))),
         rows,
     )
 }
 
-fn assemble(columns: Vec<(Field, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
+fn batch_from(columns: Vec<(Field, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
     let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
     batch_of(Arc::new(Schema::new(fields)), arrays, rows)
 }
@@ -159,7 +137,7 @@ fn tidy(field: &Field, array: &ArrayRef, casting: Casting) -> Result<Option<(Fie
             (field, arrays, array.nulls().cloned())
         }
     };
-    tidied.metadata_mut().extend(layout::own_metadata(field));
+    tidied.metadata_mut().extend(own_metadata(field));
     let array = StructArray::try_new(children(&tidied), arrays, nulls)?;
     Ok(Some((tidied, Arc::new(array))))
 }

@@ -8,10 +8,12 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 
 use super::admit::used_parts;
-use super::join::join;
-use super::{Columns, FileFormat, Padding, StagedFile, WriteOptions, union, write_file};
-use crate::table::row_bytes::row_bytes;
-use crate::table::runtime::Task;
+use super::file::{FileFormat, StagedFile, join, write_file};
+use super::options::WriteOptions;
+use super::padding::Padding;
+use crate::nd::row_bytes;
+use crate::table::schema::{MergedSchema, union};
+use crate::table::session::Task;
 use crate::table::store::{Litter, Store};
 use crate::{Error, Result};
 
@@ -70,7 +72,7 @@ pub(super) struct Buffer {
 /// and no row before it is cast to a type that came after it.
 pub(super) struct Boundary {
     pub row: u64,
-    pub columns: Columns,
+    pub columns: MergedSchema,
 }
 
 impl Buffer {
@@ -109,7 +111,7 @@ impl Buffer {
     }
 
     /// Adds rows that `columns` have absorbed.
-    pub async fn push(&mut self, batch: RecordBatch, columns: &Columns) -> Result<()> {
+    pub async fn push(&mut self, batch: RecordBatch, columns: &MergedSchema) -> Result<()> {
         let weights = row_bytes(&batch);
         let mut start = 0;
         self.padding.start_schema(batch.schema_ref());
@@ -152,7 +154,7 @@ impl Buffer {
         batch: &RecordBatch,
         rows: std::ops::Range<usize>,
         weights: &[u64],
-        columns: &Columns,
+        columns: &MergedSchema,
     ) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
@@ -198,7 +200,7 @@ impl Buffer {
     }
 
     /// Starts writing the pending rows, or those before the boundary.
-    async fn cut(&mut self, columns: &Columns) -> Result<()> {
+    async fn cut(&mut self, columns: &MergedSchema) -> Result<()> {
         let (end, columns) = match &self.boundary {
             Some(boundary) if boundary.row > self.cut_rows => (boundary.row, &boundary.columns),
             _ => (self.rows, columns),
@@ -214,7 +216,7 @@ impl Buffer {
         let schema = schema_of(&batches, columns);
         let write = async move { write_file(&store, &format, schema, batches, &litter).await };
         self.writing.push_back((
-            Task::spawn(write)?,
+            self.store.runtime().spawn(write)?,
             before.saturating_sub(self.pending_bytes),
         ));
         while self.writing.len() >= self.parallelism
@@ -243,7 +245,7 @@ impl Buffer {
     }
 
     /// Writes all rows, and waits for that.
-    pub async fn flush(&mut self, columns: &Columns) -> Result<()> {
+    pub async fn flush(&mut self, columns: &MergedSchema) -> Result<()> {
         while self.rows > self.cut_rows {
             self.cut(columns).await?;
         }
@@ -251,13 +253,17 @@ impl Buffer {
     }
 
     /// Writes all rows, and hands over their files.
-    pub async fn take_files(&mut self, columns: &Columns) -> Result<Vec<StagedFile>> {
+    pub async fn take_files(&mut self, columns: &MergedSchema) -> Result<Vec<StagedFile>> {
         self.flush(columns).await?;
         Ok(std::mem::take(&mut self.done))
     }
 
     /// Adds files that another writer has staged, after all rows so far.
-    pub async fn push_files(&mut self, files: Vec<StagedFile>, columns: &Columns) -> Result<()> {
+    pub async fn push_files(
+        &mut self,
+        files: Vec<StagedFile>,
+        columns: &MergedSchema,
+    ) -> Result<()> {
         self.flush(columns).await?;
         self.rows += files.iter().map(|file| file.rows).sum::<u64>();
         self.cut_rows = self.rows;
@@ -285,7 +291,7 @@ impl Buffer {
     }
 }
 
-fn schema_of(batches: &[RecordBatch], columns: &Columns) -> SchemaRef {
+fn schema_of(batches: &[RecordBatch], columns: &MergedSchema) -> SchemaRef {
     Arc::new(Schema::new(union(batches, columns.fields())))
 }
 

@@ -2,26 +2,18 @@
 
 mod admit;
 mod buffer;
-mod columns;
-mod data_file;
-mod encode;
-mod join;
-mod long_row;
+mod edit;
+mod file;
+mod open_write;
 mod options;
 mod padding;
-mod session;
-mod staged;
-mod unique_keys;
 mod writer;
 
 pub(crate) use admit::used_parts;
 pub(crate) use buffer::{fragment_target, memory_limit};
-pub(crate) use columns::{Columns, union};
-pub(crate) use data_file::{FileFormat, rewrite_file, write_file};
-pub(crate) use encode::FILE_VERSION;
+pub(crate) use edit::{Edit, NextSchema, Removal};
+pub use file::Staged;
+pub(crate) use file::{FileFormat, StagedFile, rewrite_file};
 pub use options::{Mode, WriteOptions};
 pub(crate) use padding::Padding;
-pub use staged::Staged;
-pub(crate) use staged::StagedFile;
-pub(crate) use unique_keys::UniqueKeys;
 pub use writer::Writer;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use crate::nd::Casting;
-use crate::table::ColumnOptions;
+use crate::table::schema::ColumnOptions;
 use crate::{Error, Result};
 
 /// How a writer treats a table that exists.
@@ -57,10 +57,8 @@ pub struct WriteOptions {
     /// Lets an append add variables although another writer has added some meanwhile.
     pub merge_schema: bool,
     /// Keeps [`Casting::Promote`] from committing before the writer finishes.
-    #[doc(hidden)]
     pub single_version: bool,
     /// Has [`Mode::Create`] append if there is a table, also one that appears before the commit.
-    #[doc(hidden)]
     pub or_append: bool,
 }
 

@@ -1,0 +1,269 @@
+//! Providers and plan nodes as bytes, for another machine.
+//!
+//! No storage option travels: the receiver opens the table with its own environment.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+use datafusion::common::Result as DataFusionResult;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion_proto::bytes::{Serializeable, physical_plan_from_bytes, physical_plan_to_bytes};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::sql::functions::table_session;
+use crate::sql::physical_plan::{
+    AggregateKind, Aggregation, DatasetsExec, PointsAggregateExec, PointsExec,
+};
+use crate::sql::providers::{DatasetsTable, PointsOptions, PointsTable};
+use crate::table::scan::{Anchor, ColumnSource, RowRange, ScanDescription, ViewColumn};
+use crate::table::{Location, Session, Table};
+use crate::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+struct Version {
+    uri: String,
+    version: u64,
+}
+
+impl Version {
+    fn of(table: &Table) -> Result<Self> {
+        let location = table.absolute_location();
+        if location.to_string() != location.uri() {
+            return Err(Error::InvalidArgument(format!(
+                "the URI {location} holds a credential, which a plan must not carry; \
+                 set it in the environment of each machine"
+            )));
+        }
+        Ok(Self {
+            uri: location.uri().into(),
+            version: table.version(),
+        })
+    }
+
+    async fn open(self, session: Session) -> Result<Table> {
+        Table::open_version(Location::new(self.uri).with_session(&session), self.version).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Provider {
+    defining: Version,
+    read: Version,
+    points: Option<PointsOptions>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    table: Version,
+    partitions: Vec<Vec<RowRange>>,
+    columns: WireColumns,
+    filters: Vec<Vec<u8>>,
+    filter_columns: WireColumns,
+    anchor: Option<Anchor>,
+    limit: Option<usize>,
+    aggregation: Option<Grouping>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireColumns {
+    schema: Vec<u8>,
+    sources: Vec<ColumnSource>,
+}
+
+impl WireColumns {
+    fn of(columns: &[ViewColumn]) -> Result<Self> {
+        Ok(Self {
+            schema: schema_bytes(ViewColumn::schema(columns))?,
+            sources: columns.iter().map(|column| column.source.clone()).collect(),
+        })
+    }
+
+    fn decode(self, context: &TaskContext) -> Result<Vec<ViewColumn>> {
+        let schema = physical_plan_from_bytes(&self.schema, context)?.schema();
+        let columns = schema.fields().iter().cloned().zip(self.sources);
+        Ok(columns
+            .map(|(field, source)| ViewColumn { field, source })
+            .collect())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Grouping {
+    /// The argument of each function, then the keys, as a projection.
+    exprs: Vec<u8>,
+    functions: Vec<AggregateKind>,
+    schema: Vec<u8>,
+}
+
+impl Grouping {
+    fn of(node: &PointsAggregateExec) -> Result<Self> {
+        let Aggregation {
+            keys,
+            measures,
+            schema,
+        } = node.aggregation.as_ref();
+        let exprs = measures.iter().map(|(_, argument)| argument).chain(keys);
+        let exprs = exprs
+            .enumerate()
+            .map(|(index, expr)| (expr.clone(), index.to_string()));
+        let projection =
+            ProjectionExec::try_new(exprs, Arc::new(EmptyExec::new(node.points.schema())))?;
+        Ok(Self {
+            exprs: physical_plan_to_bytes(Arc::new(projection))?.into(),
+            functions: measures.iter().map(|(function, _)| *function).collect(),
+            schema: schema_bytes(schema.clone())?,
+        })
+    }
+
+    fn decode(self, context: &TaskContext) -> Result<Aggregation> {
+        let projection = physical_plan_from_bytes(&self.exprs, context)?;
+        let projection = projection.downcast_ref::<ProjectionExec>();
+        let entries = projection.map_or(&[][..], ProjectionExec::expr).iter();
+        let mut exprs = entries.map(|entry| -> Arc<dyn PhysicalExpr> { entry.expr.clone() });
+        Ok(Aggregation {
+            measures: self.functions.into_iter().zip(&mut exprs).collect(),
+            keys: exprs.collect(),
+            schema: physical_plan_from_bytes(&self.schema, context)?.schema(),
+        })
+    }
+}
+
+fn schema_bytes(schema: SchemaRef) -> Result<Vec<u8>> {
+    Ok(physical_plan_to_bytes(Arc::new(EmptyExec::new(schema)))?.into())
+}
+
+fn to_json(message: Result<impl Serialize>) -> DataFusionResult<Vec<u8>> {
+    Ok(serde_json::to_vec(&message?).map_err(|error| Error::Internal(error.to_string()))?)
+}
+
+fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        Error::Query(format!(
+            "cannot decode a scan; do all machines run one release? {error}"
+        ))
+    })
+}
+
+/// `None` for a provider that is not ours. One that follows the latest version is pinned to it.
+pub(crate) fn encode_provider(provider: &dyn TableProvider) -> Option<DataFusionResult<Vec<u8>>> {
+    let (versions, points) = match provider.downcast_ref::<PointsTable>() {
+        Some(view) => (view.versions.clone(), Some(view.options().clone())),
+        None => (
+            provider.downcast_ref::<DatasetsTable>()?.versions.clone(),
+            None,
+        ),
+    };
+    Some(to_json(versions.defining.runtime().block_on(async move {
+        Ok(Provider {
+            defining: Version::of(&versions.defining)?,
+            read: Version::of(versions.current().await?.as_ref())?,
+            points,
+        })
+    })))
+}
+
+pub(crate) fn decode_provider(
+    bytes: &[u8],
+    context: &TaskContext,
+) -> DataFusionResult<Arc<dyn TableProvider>> {
+    let Provider {
+        defining,
+        read,
+        points,
+    } = from_json(bytes)?;
+    let session = table_session(context.session_config());
+    Ok(session.runtime().block_on(async move {
+        let defining = defining.open(session.clone()).await?;
+        let read = Some(Arc::new(read.open(session).await?));
+        Ok(match points {
+            Some(options) => {
+                let mut view = PointsTable::new(defining, false, options).await?;
+                view.versions.pinned = read;
+                Arc::new(view) as Arc<dyn TableProvider>
+            }
+            None => {
+                let mut view = DatasetsTable::new(defining, false);
+                view.versions.pinned = read;
+                Arc::new(view)
+            }
+        })
+    })?)
+}
+
+/// `None` for a node that is not ours.
+pub(crate) fn encode_plan(node: &dyn ExecutionPlan) -> Option<DataFusionResult<Vec<u8>>> {
+    let aggregate = node.downcast_ref::<PointsAggregateExec>();
+    let scan = match aggregate.map(|node| &node.points).or(node.downcast_ref()) {
+        Some(points) => &points.scan,
+        None => &node.downcast_ref::<DatasetsExec>()?.scan,
+    };
+    Some(to_json(describe(&scan.description, aggregate)))
+}
+
+fn describe(scan: &ScanDescription, aggregate: Option<&PointsAggregateExec>) -> Result<Plan> {
+    let filters = scan
+        .filters
+        .iter()
+        .map(|filter| Ok(filter.to_bytes()?.into()));
+    Ok(Plan {
+        table: Version::of(&scan.table)?,
+        partitions: scan.partitions.clone(),
+        columns: WireColumns::of(&scan.columns)?,
+        filters: filters.collect::<Result<_>>()?,
+        filter_columns: WireColumns::of(&scan.filter_columns)?,
+        anchor: scan.anchor.clone(),
+        limit: scan.limit,
+        aggregation: aggregate.map(Grouping::of).transpose()?,
+    })
+}
+
+pub(crate) fn decode_plan(
+    bytes: &[u8],
+    context: &TaskContext,
+) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+    let plan: Plan = from_json(bytes)?;
+    let session = table_session(context.session_config());
+    let table = session.runtime().block_on(plan.table.open(session))?;
+    let exists = |range: &RowRange| {
+        let fragment = table.fragments().get(range.fragment);
+        fragment.is_some_and(|fragment| range.rows.end <= fragment.rows)
+    };
+    if !plan.partitions.iter().flatten().all(exists) {
+        let message = format!(
+            "{} is not the table that the plan was made for",
+            table.location()
+        );
+        return Err(Error::Query(message).into());
+    }
+    let filters = plan
+        .filters
+        .iter()
+        .map(|filter| Expr::from_bytes_with_ctx(filter, context));
+    let scan = ScanDescription {
+        table: Arc::new(table),
+        partitions: plan.partitions,
+        columns: plan.columns.decode(context)?,
+        filters: filters.collect::<DataFusionResult<_>>()?,
+        filter_columns: plan.filter_columns.decode(context)?,
+        anchor: plan.anchor,
+        limit: plan.limit,
+    };
+    let mut props = ExecutionProps::new();
+    props.mark_start_execution(context.session_config().options().clone());
+    if scan.anchor.is_none() {
+        return Ok(Arc::new(DatasetsExec::new(scan, &props)?));
+    }
+    let points = PointsExec::new(scan, &props)?;
+    Ok(match plan.aggregation {
+        Some(grouping) => Arc::new(PointsAggregateExec::new(points, grouping.decode(context)?)?),
+        None => Arc::new(points),
+    })
+}

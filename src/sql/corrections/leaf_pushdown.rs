@@ -1,0 +1,49 @@
+//! DataFusion's rules that move field access down to the scans fail on some valid queries. They
+//! only save reading, so such a query is planned without them.
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+
+use crate::Result;
+
+/// The physical plan that runs in this process.
+pub(crate) async fn local_plan(
+    state: &SessionState,
+    logical: &LogicalPlan,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    if let Ok(plan) = state.create_physical_plan(logical).await {
+        return Ok(plan);
+    }
+    let plain = without_leaf_pushdown(state);
+    Ok(plain.create_physical_plan(logical).await?)
+}
+
+pub(crate) fn without_leaf_pushdown(state: &SessionState) -> SessionState {
+    let mut state = state.clone();
+    let optimizer = &mut state.config_mut().options_mut().optimizer;
+    optimizer.enable_leaf_expression_pushdown = false;
+    state
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::corrections::plain_session::answer;
+
+    #[tokio::test]
+    async fn datafusion_fails_on_a_field_that_a_view_selects_and_filters() {
+        let script = |setting| {
+            [
+                setting,
+                "CREATE TABLE t AS SELECT {'attrs': {'units': 'K'}} AS v, 1 AS n",
+                "CREATE VIEW everything AS SELECT * FROM t",
+                "SELECT DISTINCT v.attrs.units FROM everything WHERE v.attrs.units LIKE 'K%'",
+            ]
+        };
+        let off = "SET datafusion.optimizer.enable_leaf_expression_pushdown = false";
+        assert_eq!(answer(&script(off)).await.unwrap(), "K");
+        assert!(answer(&script("SELECT 1")).await.is_err());
+    }
+}

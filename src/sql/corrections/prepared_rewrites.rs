@@ -1,0 +1,51 @@
+//! `PREPARE` optimizes a statement before any function rewrite has seen it.
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::Transformed;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
+use datafusion::optimizer::{AnalyzerRule, OptimizerConfig, OptimizerRule};
+
+/// Applies the function rewrites, and must be the first rule. Otherwise `v.values BETWEEN a AND b`
+/// would be split into two comparisons, which two different elements can satisfy.
+#[derive(Debug)]
+pub(crate) struct RewritePrepared(pub(crate) ApplyFunctionRewrites);
+
+impl OptimizerRule for RewritePrepared {
+    fn name(&self) -> &str {
+        "lance_nd_rewrite_prepared"
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        // Only a plan that is being prepared has no start time.
+        if config.query_execution_start_time().is_some() {
+            return Ok(Transformed::no(plan));
+        }
+        Ok(Transformed::yes(self.0.analyze(plan, &config.options())?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use datafusion::execution::FunctionRegistry;
+    use datafusion::prelude::SessionContext;
+
+    use crate::sql::corrections::time_literals::TimeLiterals;
+
+    #[tokio::test]
+    async fn datafusion_prepares_without_the_rewrites() {
+        let mut context = SessionContext::new();
+        context
+            .register_function_rewrite(Arc::new(TimeLiterals))
+            .unwrap();
+        let query = "SELECT TIMESTAMP '2300-01-01'";
+        context.sql(query).await.unwrap().collect().await.unwrap();
+        assert!(context.sql(&format!("PREPARE p AS {query}")).await.is_err());
+    }
+}

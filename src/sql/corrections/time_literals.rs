@@ -1,0 +1,132 @@
+//! Reads a time literal in the unit of what it is compared with.
+//!
+//! DataFusion reads it in nanoseconds, which end in 1677 and 2262. Climate models go further.
+
+use arrow::compute::kernels::cast_utils::string_to_datetime;
+use arrow::datatypes::{DataType, TimeUnit};
+use chrono::{DateTime, Utc};
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{DFSchema, Result, ScalarValue};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
+use datafusion::logical_expr::{Expr, ExprSchemable, Operator, lit};
+
+#[derive(Debug)]
+pub(crate) struct TimeLiterals;
+
+impl FunctionRewrite for TimeLiterals {
+    fn name(&self) -> &str {
+        "nd_time_literals"
+    }
+
+    fn rewrite(
+        &self,
+        mut expr: Expr,
+        schema: &DFSchema,
+        _: &ConfigOptions,
+    ) -> Result<Transformed<Expr>> {
+        if let Some(far) = far_timestamp(&expr) {
+            return Ok(Transformed::yes(far));
+        }
+        let mut operands: Vec<&mut Expr> = match &mut expr {
+            Expr::BinaryExpr(binary) if compares(binary.op) => {
+                vec![&mut binary.left, &mut binary.right]
+            }
+            Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
+            Expr::InList(list) => [&mut *list.expr]
+                .into_iter()
+                .chain(&mut list.list)
+                .collect(),
+            _ => Vec::new(),
+        };
+        let unit = operands
+            .iter()
+            .filter(|operand| !matches!(operand, Expr::Literal(..)))
+            .find_map(|operand| match operand.get_type(schema) {
+                Ok(DataType::Timestamp(unit, None)) if unit != TimeUnit::Nanosecond => Some(unit),
+                _ => None,
+            });
+        let mut changed = false;
+        for operand in &mut operands {
+            if let Some(exact) = unit.and_then(|unit| literal(time_of(operand)?, unit)) {
+                **operand = exact;
+                changed = true;
+            }
+        }
+        Ok(Transformed::new_transformed(expr, changed))
+    }
+}
+
+fn compares(operator: Operator) -> bool {
+    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
+    matches!(
+        operator,
+        Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom
+    )
+}
+
+/// `TIMESTAMP '...'` in microseconds, where nanoseconds would overflow.
+fn far_timestamp(expr: &Expr) -> Option<Expr> {
+    let Expr::Cast(cast) = expr else { return None };
+    if *cast.field.data_type() != DataType::Timestamp(TimeUnit::Nanosecond, None) {
+        return None;
+    }
+    let time = parse(&cast.expr).filter(|time| time.timestamp_nanos_opt().is_none())?;
+    literal(time, TimeUnit::Microsecond)
+}
+
+/// The time of a text, a date, or `DATE '...'`.
+fn time_of(expr: &Expr) -> Option<DateTime<Utc>> {
+    match expr {
+        Expr::Cast(cast) if *cast.field.data_type() == DataType::Date32 => {
+            let date = cast.expr.as_literal()?.cast_to(&DataType::Date32).ok()?;
+            time_of(&lit(date))
+        }
+        Expr::Literal(ScalarValue::Date32(Some(days)), _) => {
+            DateTime::from_timestamp(i64::from(*days) * 86_400, 0)
+        }
+        _ => parse(expr),
+    }
+}
+
+fn parse(expr: &Expr) -> Option<DateTime<Utc>> {
+    string_to_datetime(&Utc, expr.as_literal()?.try_as_str()??).ok()
+}
+
+/// `None` if the unit is too coarse for the time.
+fn literal(time: DateTime<Utc>, unit: TimeUnit) -> Option<Expr> {
+    let step = nanoseconds_in(unit);
+    let fraction = i64::from(time.timestamp_subsec_nanos());
+    if fraction % step != 0 {
+        return None;
+    }
+    let whole = time.timestamp().checked_mul(1_000_000_000 / step)?;
+    let ticks = ScalarValue::Int64(Some(whole.checked_add(fraction / step)?));
+    Some(lit(ticks.cast_to(&DataType::Timestamp(unit, None)).ok()?))
+}
+
+/// The length of one tick.
+pub(crate) fn nanoseconds_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::corrections::plain_session::answer;
+
+    #[tokio::test]
+    async fn datafusion_refuses_a_far_timestamp() {
+        let error = answer(&["SELECT TIMESTAMP '2300-01-01'"])
+            .await
+            .unwrap_err();
+        assert!(
+            error.to_string().to_lowercase().contains("overflow"),
+            "{error}"
+        );
+    }
+}

@@ -1,0 +1,240 @@
+//! Decides what a points scan reads, and when.
+//!
+//! Columns are read in stages, cheap conditions first, and each stage reads only the datasets in
+//! which a cell is left. Small datasets are read many at a time. Large ones are read in windows
+//! of just the cells that the conditions on their coordinates select.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use futures::future::{self, try_join_all};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::cell_conditions::is_coarse;
+use super::loaded::Loaded;
+use super::place::{Croppable, Rows};
+use super::reader::PointsReader;
+use crate::Result;
+use crate::nd::broadcast::{Grid, Slabs, cell_count};
+use crate::sql::physical_plan::partition_run::CHUNK_BYTES;
+use crate::table::scan::{Chunk, READ_AHEAD};
+use crate::table::session::Runtime;
+
+/// The most datasets whose shapes are read at once.
+const CHUNK_ROWS: usize = 1 << 14;
+
+/// Datasets with this many cells span enough blocks on disk to be read in parts.
+const LARGE_CELLS: usize = 1 << 14;
+
+/// What a text value is taken to cost in memory.
+const TEXT_BYTES: usize = 8;
+
+/// What is left to read of some cells: by column, the variables that are read in parts.
+type PartlyRead = Arc<Vec<Option<Croppable>>>;
+
+impl PointsReader {
+    /// The cells that may match, in order.
+    pub(crate) fn chunks(self: &Arc<Self>) -> BoxStream<'static, Result<Loaded>> {
+        let scan = &self.run.scan;
+        let ahead = if scan.limit.is_some() { 1 } else { READ_AHEAD };
+        // Without a filter, as many datasets as the limit are likely to meet it.
+        let rows = scan.limit.filter(|_| scan.filters.is_empty());
+        let rows = rows.map_or(CHUNK_ROWS, |rows| rows.clamp(64, CHUNK_ROWS));
+        let candidates = self.run.candidates(Schema::empty().into(), rows, None);
+
+        let reader = self.clone();
+        let pieces = candidates.map_ok(move |chunk| {
+            let reader = reader.clone();
+            reader
+                .runtime()
+                .run(async move { Ok(stream::iter(reader.cut(chunk).await?).map(Ok)) })
+        });
+        let reader = self.clone();
+        let windows = pieces
+            .try_buffered(ahead)
+            .try_flatten()
+            .map_ok(move |(chunk, grid)| {
+                let reader = reader.clone();
+                reader
+                    .runtime()
+                    .run(async move { reader.load(chunk, grid).await })
+            });
+        let reader = self.clone();
+        let loads = windows
+            .try_buffered(ahead)
+            .try_flatten()
+            .map_ok(move |(loaded, partly)| {
+                let reader = reader.clone();
+                async move {
+                    match partly {
+                        Some(partly) => {
+                            reader
+                                .runtime()
+                                .run(async move { reader.load_window(loaded, &partly).await })
+                                .await
+                        }
+                        None => Ok(loaded),
+                    }
+                }
+            });
+        loads
+            .try_buffered(ahead)
+            .try_filter(|loaded| future::ready(!loaded.runs.is_empty()))
+            .boxed()
+    }
+
+    fn runtime(&self) -> Runtime {
+        self.run.scan.table.runtime()
+    }
+
+    /// The cells whose values are read at once.
+    fn max_cells(&self) -> usize {
+        let large = self.columns.iter().filter(|column| !is_coarse(column));
+        let widths = large.map(|column| {
+            column
+                .field
+                .data_type()
+                .primitive_width()
+                .unwrap_or(TEXT_BYTES)
+        });
+        let cells = CHUNK_BYTES / widths.sum::<usize>().max(4);
+        cells
+            .min(self.run.scan.limit.unwrap_or(usize::MAX))
+            .max(4 * LARGE_CELLS)
+    }
+
+    /// Cuts `chunk` by the size of its anchors.
+    async fn cut(&self, chunk: Chunk) -> Result<Vec<(Chunk, Grid)>> {
+        let (grid, max_cells) = (self.grid(&chunk).await?, self.max_cells());
+        let (mut pieces, mut start, mut cells) = (Vec::new(), 0, 0);
+        for end in 1..=grid.datasets() {
+            cells += grid.cells(end - 1);
+            if end == grid.datasets() || cells + grid.cells(end) > max_cells {
+                pieces.push((
+                    chunk.slice(start, end - start),
+                    grid.slice(start, end - start),
+                ));
+                (start, cells) = (end, 0);
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// Reads small datasets in full. Of large ones it reads the coarse columns, and gives windows.
+    async fn load(
+        &self,
+        chunk: Chunk,
+        grid: Grid,
+    ) -> Result<BoxStream<'static, Result<(Loaded, Option<PartlyRead>)>>> {
+        let mut loaded = Loaded::new(grid, self.columns.len());
+        let [coarse, tested, rest] = self.stages.clone();
+        self.read_whole(&mut loaded, &chunk, coarse.clone().collect())
+            .await?;
+        self.test(&mut loaded, coarse)?;
+        let Some(partly) = self.defer(&loaded, &chunk).await? else {
+            for stage in [tested, rest] {
+                self.read_whole(&mut loaded, &chunk, stage.clone().collect())
+                    .await?;
+                self.test(&mut loaded, stage)?;
+            }
+            self.run.matched.add(loaded.runs.len());
+            return Ok(stream::iter([Ok((loaded, None))]).boxed());
+        };
+        let others = rest.filter(|column| partly[*column].is_none());
+        self.read_whole(&mut loaded, &chunk, others.collect())
+            .await?;
+        self.run.matched.add(loaded.runs.len());
+
+        let (mut slabs, max_cells) = (Slabs::new(loaded.runs.clone()), self.max_cells());
+        let mut windows = std::iter::from_fn(move || {
+            let runs = slabs.next(&loaded.grid, &loaded.masks(), max_cells)?;
+            Some(Ok((loaded.window(runs), Some(partly.clone()))))
+        });
+        // Most datasets fit one window, which is then found on this task and not the consumer's.
+        let first = windows.next();
+        Ok(stream::iter(first.into_iter().chain(windows)).boxed())
+    }
+
+    /// `None` unless the datasets are large, and all their large variables can be read in parts.
+    async fn defer(&self, loaded: &Loaded, chunk: &Chunk) -> Result<Option<PartlyRead>> {
+        if loaded.runs.is_empty() || cell_count(&loaded.runs) < LARGE_CELLS * loaded.runs.len() {
+            return Ok(None);
+        }
+        let rows = rows(loaded, chunk)?;
+        let opened = self
+            .columns
+            .iter()
+            .map(async |column| match is_coarse(column) {
+                true => Ok(Some(None)),
+                false => Result::<_>::Ok(self.croppable(column, &rows).await?.map(Some)),
+            });
+        let opened = try_join_all(opened).await?.into_iter();
+        Ok(opened.collect::<Option<Vec<_>>>().map(Arc::new))
+    }
+
+    async fn load_window(&self, mut loaded: Loaded, partly: &PartlyRead) -> Result<Loaded> {
+        for stage in &self.stages[1..] {
+            let variables = stage
+                .clone()
+                .filter_map(|column| Some((column, partly[column].as_ref()?)));
+            let (columns, variables): (Vec<_>, Vec<_>) = variables.unzip();
+            let reads = variables
+                .into_iter()
+                .map(|variable| self.place_cropped(variable, &loaded.runs));
+            for (column, placed) in columns
+                .into_iter()
+                .zip(try_join_all(reads.collect::<Vec<_>>()).await?)
+            {
+                loaded.set(column, placed);
+            }
+            self.test(&mut loaded, stage.clone())?;
+        }
+        Ok(loaded)
+    }
+
+    /// Reads `columns` for the datasets that are left.
+    async fn read_whole(
+        &self,
+        loaded: &mut Loaded,
+        chunk: &Chunk,
+        columns: Vec<usize>,
+    ) -> Result<()> {
+        if loaded.runs.is_empty() || columns.is_empty() {
+            return Ok(());
+        }
+        let rows = rows(loaded, chunk)?;
+        let reads: Vec<_> = columns
+            .iter()
+            .map(|column| self.place(&self.columns[*column], &rows))
+            .collect();
+        let placed = try_join_all(reads).await?;
+        for (column, placed) in columns.into_iter().zip(placed) {
+            loaded.set(column, placed);
+        }
+        Ok(())
+    }
+
+    /// Applies the conditions on the columns of `stage`.
+    fn test(&self, loaded: &mut Loaded, stage: Range<usize>) -> Result<()> {
+        for ((view, condition), column) in self.conditions.on_elements.iter().zip(&self.tested) {
+            if stage.contains(column) && !loaded.runs.is_empty() {
+                loaded.test(*column, view, condition)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The datasets of `chunk` that `loaded` has left.
+fn rows<'a>(loaded: &'a Loaded, chunk: &Chunk) -> Result<Rows<'a>> {
+    let datasets = loaded.datasets();
+    let mut wanted = vec![false; chunk.len()];
+    datasets.iter().for_each(|dataset| wanted[*dataset] = true);
+    Ok(Rows {
+        grid: &loaded.grid,
+        chunk: chunk.keep(&wanted.into())?,
+        datasets,
+    })
+}

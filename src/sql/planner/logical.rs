@@ -1,0 +1,59 @@
+//! Plans a statement, and tells what the plan does.
+
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::datasource::source_as_provider;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::sql::parser::Statement;
+
+use super::missing_column::explain_missing_column;
+use crate::sql::providers::DeferredTable;
+use crate::{Error, Result};
+
+/// The session in which a change plans its own query or predicate.
+pub(crate) fn planning_state(session: &dyn Session) -> Result<SessionState> {
+    let state = session.as_any().downcast_ref::<SessionState>().cloned();
+    state.ok_or_else(|| Error::Query("a change needs DataFusion's own kind of session".into()))
+}
+
+/// DataFusion's logical plan, or its error with the reason why a variable is no column.
+pub(crate) async fn plan_statement(
+    state: &SessionState,
+    statement: Statement,
+) -> Result<LogicalPlan> {
+    match state.statement_to_plan(statement.clone()).await {
+        Ok(plan) => Ok(plan),
+        Err(error) => Err(explain_missing_column(state, &statement, error)
+            .await
+            .into()),
+    }
+}
+
+/// Whether running the plan would change a table or write a file.
+pub(crate) fn has_change(plan: &LogicalPlan) -> Result<bool> {
+    let writes =
+        |plan: &LogicalPlan| Ok(matches!(plan, LogicalPlan::Dml(_) | LogicalPlan::Copy(_)));
+    let is_change = |table: &dyn TableProvider| {
+        let deferred = table.downcast_ref::<DeferredTable>();
+        deferred.is_some_and(|table| table.0.is_change())
+    };
+    Ok(plan.exists(writes)? || scans(plan, is_change)?)
+}
+
+pub(crate) fn scans(
+    plan: &LogicalPlan,
+    wanted: impl Fn(&dyn TableProvider) -> bool,
+) -> Result<bool> {
+    let end = plan.apply_with_subqueries(|plan| {
+        Ok(match plan {
+            LogicalPlan::TableScan(scan)
+                if source_as_provider(&scan.source).is_ok_and(|table| wanted(table.as_ref())) =>
+            {
+                TreeNodeRecursion::Stop
+            }
+            _ => TreeNodeRecursion::Continue,
+        })
+    })?;
+    Ok(end == TreeNodeRecursion::Stop)
+}

@@ -1,0 +1,14 @@
+//! From SQL text to a logical plan, for our own sessions and for the functions that take SQL.
+
+mod logical;
+mod missing_column;
+mod params;
+mod parse;
+mod paths_as_tables;
+
+pub(crate) use logical::{has_change, plan_statement, planning_state, scans};
+pub use params::Params;
+#[cfg(feature = "shell")]
+pub(crate) use parse::split_script;
+pub(crate) use parse::{parse_predicate, parse_query, parse_script};
+pub(crate) use paths_as_tables::allow_paths_as_tables;

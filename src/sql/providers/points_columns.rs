@@ -1,0 +1,176 @@
+//! Which columns a points view has.
+
+use std::collections::BTreeSet;
+
+use arrow::datatypes::{DataType, Field, FieldRef};
+
+use super::datasets::extra_name;
+use super::used_names::UsedNames;
+use crate::nd::{self, GLOBAL_ATTRS};
+use crate::table::Table;
+use crate::table::names::KEY;
+use crate::table::scan::{ColumnSource, ViewColumn};
+use crate::table::schema::DimensionLists;
+use crate::{Error, Result};
+
+pub(super) fn lists_of<'a>(lists: &'a DimensionLists, variable: &str) -> &'a [Vec<String>] {
+    lists.get(variable).map_or(&[], Vec::as_slice)
+}
+
+/// Lists of dimensions for a message, such as `(time, lat) or (lat)`.
+pub(super) fn describe(lists: &[Vec<String>]) -> String {
+    let lists: Vec<_> = lists
+        .iter()
+        .map(|dims| format!("({})", dims.join(", ")))
+        .collect();
+    lists.join(" or ")
+}
+
+fn is_among(dims: &[String], others: &[String]) -> bool {
+    dims.iter().all(|dim| others.contains(dim))
+}
+
+/// The anchor that is `given`, or else the first variable whose dimensions hold all others.
+pub(super) fn anchor(
+    table: &Table,
+    lists: &DimensionLists,
+    given: Option<&String>,
+) -> Result<String> {
+    let location = table.location();
+    if let Some(anchor) = given {
+        return match table.field(anchor) {
+            Some(field) if nd::is_variable(field) => Ok(anchor.clone()),
+            _ => Err(Error::InvalidArgument(format!(
+                "the anchor '{anchor}' is not a variable of {location}; nd_variables lists them"
+            ))),
+        };
+    }
+    let variables = table.variables();
+    let mut largest: Vec<(&String, &Vec<String>)> = Vec::new();
+    for variable in &variables {
+        for dims in lists_of(lists, variable) {
+            if !largest.iter().any(|(_, others)| is_among(dims, others)) {
+                largest.retain(|(_, others)| !is_among(others, dims));
+                largest.push((variable, dims));
+            }
+        }
+    }
+    let candidates = largest
+        .iter()
+        .map(|(name, dims)| format!("'{name}' ({})", dims.join(", ")));
+    match largest.as_slice() {
+        [(only, _)] => Ok(String::clone(only)),
+        [] => Err(Error::InvalidArgument(format!(
+            "{location} has no variable to be the anchor"
+        ))),
+        _ => Err(Error::InvalidArgument(format!(
+            "{location} needs an anchor, as no variable has the dimensions of all others; \
+             candidates are {}",
+            candidates.collect::<Vec<_>>().join(", ")
+        ))),
+    }
+}
+
+/// The variables that fit the anchor in some dataset, then the extra columns.
+pub(super) fn columns(
+    table: &Table,
+    lists: &DimensionLists,
+    anchor: &str,
+    attrs: &[String],
+    used: &UsedNames,
+) -> Result<Vec<ViewColumn>> {
+    let (stored, grids) = (table.schema(), lists_of(lists, anchor));
+    let mut columns = Vec::new();
+    for field in stored
+        .fields()
+        .iter()
+        .filter(|field| used.has(field.name()) && nd::is_variable(field))
+    {
+        let mut own = lists_of(lists, field.name()).iter();
+        let fits = own.any(|dims| grids.iter().any(|grid| is_among(dims, grid)));
+        if let Some(value_type) = nd::value_type(field.data_type())
+            && (fits || field.name() == anchor)
+        {
+            let plain = match value_type {
+                DataType::Dictionary(_, entry) => entry,
+                other => other,
+            };
+            columns.push(ViewColumn {
+                field: Field::new(field.name(), plain.clone(), true).into(),
+                source: ColumnSource::Elements {
+                    dims: None,
+                    coarse: false,
+                },
+            });
+        }
+    }
+
+    let mut extras: Vec<(Field, ColumnSource)> = Vec::new();
+    if let Some(field) = table.field(GLOBAL_ATTRS) {
+        extras.push((
+            field.as_ref().clone(),
+            ColumnSource::Stored(GLOBAL_ATTRS.into()),
+        ));
+    }
+    if let Some(key) = table.field(KEY) {
+        extras.push((
+            Field::new("_key", key.data_type().clone(), true),
+            ColumnSource::Stored(KEY.into()),
+        ));
+    }
+    extras.push((
+        Field::new("_dataset", DataType::Int64, false),
+        ColumnSource::Dataset,
+    ));
+    let mut seen = BTreeSet::new();
+    for dim in grids.iter().flatten().filter(|dim| seen.insert(*dim)) {
+        let field = Field::new(format!("_index_{dim}"), DataType::Int64, true);
+        extras.push((field, ColumnSource::Index(dim.clone())));
+    }
+    let mut seen = BTreeSet::new();
+    for name in attrs.iter().filter(|name| seen.insert(*name)) {
+        extras.push(attribute(stored.fields(), name).ok_or_else(|| {
+            Error::InvalidArgument(format!(
+                "attrs: no variable of {} has the attribute '{name}'; write it as 'variable.key'",
+                table.location()
+            ))
+        })?);
+    }
+
+    let first_extra = columns.len();
+    for (field, source) in extras {
+        let is_taken = |name: &str| {
+            table
+                .field(name)
+                .is_some_and(|field| nd::is_variable(field))
+                || columns[first_extra..]
+                    .iter()
+                    .any(|column| column.field.name() == name)
+        };
+        let name = extra_name(field.name(), is_taken);
+        columns.push(ViewColumn {
+            field: field.with_name(name).into(),
+            source,
+        });
+    }
+    Ok(columns)
+}
+
+/// Both halves of `variable.key` may hold dots, so each dot is tried.
+fn attribute(stored: &[FieldRef], name: &str) -> Option<(Field, ColumnSource)> {
+    name.match_indices('.').find_map(|(dot, _)| {
+        let (variable, key) = (&name[..dot], &name[dot + 1..]);
+        let owner = stored
+            .iter()
+            .find(|field| field.name() == variable && nd::is_variable(field))?;
+        let attrs = nd::attr_fields(owner.data_type());
+        let field = Field::new(name, attrs.find(key)?.1.data_type().clone(), true);
+        Some((
+            field,
+            ColumnSource::Attribute {
+                variable: variable.into(),
+                key: key.into(),
+            },
+        ))
+    })
+}

@@ -1,0 +1,7 @@
+//! Our own rewrites of plans, one a file. `install.rs` adds them to a session.
+
+mod aggregate_in_scan;
+mod lower_to_any;
+
+pub(crate) use aggregate_in_scan::AggregateInScan;
+pub(crate) use lower_to_any::{LowerValueTests, lower};

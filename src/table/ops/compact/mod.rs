@@ -1,0 +1,201 @@
+//! Merges small fragments, splits large ones and drops deleted rows, keeping the order.
+//!
+//! Lance's own compaction plans by row count, cannot split, and reorders rows.
+
+mod plan;
+mod swap;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+
+use self::plan::RowBlock;
+use self::swap::{Reserve, Rewritten, Swap};
+use crate::table::commit::{commit, files};
+use crate::table::handle::Table;
+use crate::table::reader::{BATCH_BYTES, BATCH_ROWS, FragmentReader, Reads, cut, ranges};
+use crate::table::schema::union;
+use crate::table::store::Litter;
+use crate::table::write::{self, FileFormat, StagedFile};
+use crate::{Error, Result};
+
+/// What [`Table::compact`] aims for.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CompactOptions {
+    /// The size of a fragment on disk. 128 MiB by default.
+    pub target_fragment_bytes: Option<u64>,
+    /// The share of deleted rows from which a fragment is rewritten. 0.1 by default.
+    pub deleted_fraction: Option<f64>,
+}
+
+/// What a compaction rewrote.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The fragments that were rewritten.
+    pub fragments_removed: u64,
+    /// The fragments that took their place.
+    pub fragments_added: u64,
+    /// The data files and deletion files of the rewritten fragments.
+    pub files_removed: u64,
+    /// The data files of the new fragments.
+    pub files_added: u64,
+}
+
+impl Table {
+    /// Compacts the latest version in two commits, or in none if there is nothing to do.
+    pub async fn compact(&mut self, options: CompactOptions) -> Result<Compacted> {
+        self.check_writable()?;
+        let target = write::fragment_target(options.target_fragment_bytes)?;
+        let deleted_fraction = options.deleted_fraction.unwrap_or(0.1);
+        if !(0.0..=1.0).contains(&deleted_fraction) {
+            return Err(Error::InvalidOption(format!(
+                "deleted_fraction must be from 0 to 1, not {deleted_fraction}"
+            )));
+        }
+        let latest = self.latest().await?;
+        let litter = Litter::new(latest.store());
+        let outcome = latest
+            .clone()
+            .rewrite_all(target, deleted_fraction, &litter)
+            .await;
+        litter.clear().await;
+        if matches!(outcome, Err(Error::Damaged(_))) && latest.lost_files().await? {
+            return Err(Error::CommitConflict(format!(
+                "table '{}' was changed and cleaned up during the compaction; run it again",
+                self.location()
+            )));
+        }
+        let compacted;
+        (*self, compacted) = outcome?;
+        Ok(compacted)
+    }
+
+    /// Whether this version has files that the latest one does not, which a clean-up may remove.
+    async fn lost_files(&self) -> Result<bool> {
+        let used = |table: &Self| files(table.store(), table.snapshot.manifest());
+        Ok(!used(self).is_subset(&used(&self.latest().await?)))
+    }
+
+    async fn rewrite_all(
+        self,
+        target: u64,
+        deleted_fraction: f64,
+        litter: &Litter,
+    ) -> Result<(Self, Compacted)> {
+        let mut groups = Vec::new();
+        for group in plan::groups(self.fragments(), target, deleted_fraction) {
+            let parts = plan::share_out(
+                self.blocks(group.clone(), target).await?,
+                |fragment| self.leaf_ids(fragment),
+                target,
+                write::memory_limit(target),
+            );
+            let old = &self.fragments()[group.clone()];
+            let gains = match old.len() {
+                1 => parts.len() > 1,
+                merged => parts.len() < merged,
+            };
+            if !gains
+                && !old
+                    .iter()
+                    .any(|info| plan::has_many_deleted(info, deleted_fraction))
+            {
+                continue;
+            }
+            let mut new = Vec::new();
+            for part in parts {
+                new.push(self.rewrite(part, litter).await?);
+            }
+            let old = group.map(|index| self.fragment(index).clone()).collect();
+            groups.push(Rewritten { old, new });
+        }
+        if groups.is_empty() {
+            return Ok((self, Compacted::default()));
+        }
+        let old = || groups.iter().flat_map(|group| &group.old);
+        let added = groups.iter().map(|group| group.new.len() as u64).sum();
+        let compacted = Compacted {
+            fragments_removed: old().count() as u64,
+            fragments_added: added,
+            files_removed: old()
+                .map(|f| f.files.len() as u64 + u64::from(f.deletion_file.is_some()))
+                .sum(),
+            files_added: added,
+        };
+        let (store, location) = (self.store(), self.location());
+        let mut reserve = Reserve {
+            groups: &groups,
+            ids: 0..0,
+        };
+        commit(
+            store,
+            location,
+            "reserve",
+            &mut reserve,
+            &Litter::new(store),
+        )
+        .await?;
+        let mut swap = Swap {
+            groups: &groups,
+            reserved: reserve.ids,
+        };
+        Ok((
+            commit(store, location, "compact", &mut swap, litter).await?,
+            compacted,
+        ))
+    }
+
+    fn leaf_ids(&self, fragment: usize) -> Vec<u64> {
+        let files = self.fragment(fragment).files.iter();
+        let ids = files.flat_map(|file| file.fields.iter());
+        ids.filter_map(|id| u64::try_from(*id).ok()).collect()
+    }
+
+    async fn content_reader(&self, index: usize) -> Result<FragmentReader> {
+        let (schema, reads) = (self.content_schema(index), Reads::default());
+        self.thorough().reader(index, schema, &reads).await
+    }
+
+    /// The live rows of some fragments, in blocks that are small against the target.
+    async fn blocks(&self, group: Range<usize>, target: u64) -> Result<Vec<RowBlock>> {
+        let mut blocks = Vec::new();
+        for fragment in group {
+            let live = ranges(&self.live_rows(fragment).await?);
+            let row_bytes = self
+                .content_reader(fragment)
+                .await?
+                .row_bytes(&live)
+                .await?;
+            let memory: f64 = row_bytes.iter().map(|&bytes| bytes as f64).sum();
+            let ratio = plan::live_bytes(&self.fragments()[fragment]).max(1.0) / memory.max(1.0);
+            let limit = (target as f64 / 32.0 / ratio).min(BATCH_BYTES as f64) as u64;
+            let cuts = cut(&live, &row_bytes, BATCH_ROWS, limit).into_iter();
+            blocks.extend(cuts.map(|(rows, memory)| RowBlock {
+                fragment,
+                rows,
+                disk: memory as f64 * ratio,
+                memory,
+            }));
+        }
+        Ok(blocks)
+    }
+
+    /// Writes one new fragment. It is all that a compaction holds in memory.
+    async fn rewrite(&self, part: Vec<RowBlock>, litter: &Litter) -> Result<StagedFile> {
+        let mut batches: Vec<RecordBatch> = Vec::new();
+        for blocks in part.chunk_by(|a, b| a.fragment == b.fragment) {
+            let reader = self.content_reader(blocks[0].fragment).await?;
+            let rows: Vec<_> = blocks.iter().flat_map(|block| block.rows.clone()).collect();
+            for rows in reader.split(&rows, BATCH_ROWS, BATCH_BYTES).await? {
+                batches.push(write::used_parts(&reader.read(&rows).await?)?);
+            }
+        }
+        let schema = Arc::new(Schema::new(union(&batches, self.schema().fields())));
+        let format = FileFormat::for_table(self, HashMap::new());
+        write::rewrite_file(self.store(), &format, schema, batches, litter).await
+    }
+}

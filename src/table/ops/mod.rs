@@ -1,0 +1,17 @@
+//! What users do with a table, an operation a file. Each adds its methods to `Table`.
+
+mod cleanup;
+mod compact;
+mod delete;
+mod get;
+mod restore;
+mod scan;
+mod verify;
+mod versions;
+mod widen;
+
+pub use cleanup::CleanedUp;
+pub use compact::{CompactOptions, Compacted};
+pub use scan::ScanOptions;
+pub use verify::Verified;
+pub use versions::VersionInfo;

@@ -1,0 +1,253 @@
+//! Reads, writes and lists the files of one table, with errors that name them.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use lance_io::object_store::ObjectStore;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt, PutMode};
+
+use super::disk;
+use super::location::Location;
+use crate::table::session::{CacheKey, Connection, FileHandle, Runtime, Session};
+use crate::{Error, Result, StorageCause};
+
+/// Stores that can refuse to replace an object, which every commit relies on.
+const SCHEMES: [&str; 5] = ["file", "s3", "gs", "az", "abfss"];
+
+/// A connection to a table's folder. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Store {
+    /// That of the connection.
+    id: u64,
+    /// Absolute.
+    pub location: Arc<Location>,
+    pub objects: Arc<ObjectStore>,
+    pub base: Path,
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.location.fmt(f)
+    }
+}
+
+impl Store {
+    pub async fn connect(location: &Location) -> Result<Self> {
+        location.session().runtime().handle()?;
+        let location = location.absolute()?;
+        let (connections, uri) = (location.session().connections(), location.uri());
+        let connection = match (connections.registered(uri), uri.split_once("://")) {
+            (Some(connection), _) => connection,
+            (None, Some((scheme, _))) if !SCHEMES.contains(&scheme) => {
+                return Err(Error::InvalidArgument(format!(
+                    "'{location}': a table lives at a path, or at a URI with a scheme of {SCHEMES:?}"
+                )));
+            }
+            (None, _) => connections.open(uri, location.storage_options()).await,
+        };
+        let Connection { id, objects, base } = connection.map_err(|error| {
+            let error = error.map_message(|text| location.redact(text));
+            error.about(format_args!("cannot reach '{location}'"))
+        })?;
+        Ok(Self {
+            id,
+            location: Arc::new(location),
+            objects,
+            base,
+        })
+    }
+
+    pub fn session(&self) -> &Session {
+        self.location.session()
+    }
+
+    pub fn runtime(&self) -> Runtime {
+        self.session().runtime()
+    }
+
+    /// The key for what is made from a file of this table: see [`CacheKey`].
+    pub fn cache_key(&self, name: impl Into<String>, number: u64, is_checked: bool) -> CacheKey {
+        CacheKey {
+            connection: self.id,
+            name: name.into(),
+            number,
+            is_checked,
+        }
+    }
+
+    /// The handle that all readers of a data file share.
+    pub fn file_handle(&self, path: &Path) -> Arc<FileHandle> {
+        self.session().open_files().handle(self.id, path)
+    }
+
+    /// A storage client's error as users may see it.
+    pub fn error(&self, doing: impl fmt::Display, error: impl Into<Error>) -> Error {
+        let error = error.into().map_message(|text| self.location.redact(text));
+        error.about(format_args!("table '{}': cannot {doing}", self.location))
+    }
+
+    /// The error for a file whose bytes are not what was written.
+    pub fn damaged(&self, path: &Path, cause: impl fmt::Display) -> Error {
+        Error::Damaged(format!(
+            "table '{}': the file {} is damaged ({}). Restore the file from a backup, or restore \
+             a version that does not use it",
+            self.location,
+            self.relative(path),
+            self.location.redact(&cause.to_string())
+        ))
+    }
+
+    /// The error for a file that a version uses, and that does not exist.
+    pub fn missing(&self, path: &Path) -> Error {
+        let message = format!(
+            "table '{}': the file {} is missing. If a clean-up removed this version, open the \
+             table again. Otherwise restore the file from a backup, or restore a version that \
+             does not use it",
+            self.location,
+            self.relative(path),
+        );
+        Error::Damaged(message).caused_by(StorageCause::NotFound)
+    }
+
+    /// The path of a file within the table's folder, for messages.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a str {
+        let path = path.as_ref();
+        let inside = path.strip_prefix(self.base.as_ref());
+        inside.unwrap_or(path).trim_start_matches('/')
+    }
+
+    pub fn data_file(&self, name: &str) -> Path {
+        self.base.clone().join("data").join(name)
+    }
+
+    /// The opposite of [`Self::relative`].
+    pub fn inside(&self, relative: &str) -> Path {
+        let relative = Path::parse(relative).unwrap_or_else(|_| relative.into());
+        self.base.parts().chain(relative.parts()).collect()
+    }
+
+    pub fn versions_folder(&self) -> Path {
+        self.inside("_versions")
+    }
+
+    /// Where the object is on the local disk, if it is.
+    pub fn on_disk(&self, path: &Path) -> Option<PathBuf> {
+        let local = self.objects.has_direct_local_paths();
+        local.then(|| lance_io::local::to_local_path(path).into())
+    }
+
+    /// The reply to a request about `path`, or `None` if that does not exist.
+    fn if_found<T>(
+        &self,
+        verb: &str,
+        path: &Path,
+        reply: object_store::Result<T>,
+    ) -> Result<Option<T>> {
+        match reply {
+            Ok(found) => Ok(Some(found)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.error(format_args!("{verb} {}", self.relative(path)), error)),
+        }
+    }
+
+    /// What the store knows of the object, if it exists.
+    pub async fn find(&self, path: &Path) -> Result<Option<ObjectMeta>> {
+        self.if_found("find", path, self.objects.inner.head(path).await)
+    }
+
+    /// The size of the object, if it exists.
+    pub async fn size(&self, path: &Path) -> Result<Option<u64>> {
+        Ok(self.find(path).await?.map(|meta| meta.size))
+    }
+
+    /// Fails unless all of `paths` exist.
+    pub async fn check_present(&self, paths: impl IntoIterator<Item = Path>) -> Result<()> {
+        let check = |path| async move {
+            let found = self.find(&path).await?;
+            found.map(drop).ok_or_else(|| self.missing(&path))
+        };
+        let paths = stream::iter(Vec::from_iter(paths)).map(Ok);
+        paths.try_for_each_concurrent(16, check).await
+    }
+
+    /// All of a small object, if it exists.
+    pub async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
+        let reply = async { self.objects.inner.get(path).await?.bytes().await };
+        self.if_found("read", path, reply.await)
+    }
+
+    /// All objects in and below `folder`.
+    pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        let reply = self.objects.inner.list(Some(folder)).try_collect().await;
+        reply.map_err(|error| self.error(format_args!("list {}", self.relative(folder)), error))
+    }
+
+    /// The names in `folder`. On a disk, [`Self::list`] looks at each file after it has read the
+    /// names, and leaves out those that are gone by then, without those that took their place.
+    pub async fn names(&self, folder: &Path) -> Result<Vec<String>> {
+        let Some(on_disk) = self.on_disk(folder) else {
+            let files = self.list(folder).await?;
+            let names = files.iter().filter_map(|file| file.location.filename());
+            return Ok(names.map(Into::into).collect());
+        };
+        let names = self
+            .runtime()
+            .run_blocking(move || disk::names(&on_disk).map_err(Error::from_disk));
+        (names.await)
+            .map_err(|error| self.error(format_args!("list {}", self.relative(folder)), error))
+    }
+
+    /// Removes an object. Returns false if the store says that it did not exist.
+    pub async fn remove(&self, path: &Path) -> Result<bool> {
+        let reply = self.objects.inner.delete(path).await;
+        Ok(self.if_found("remove", path, reply)?.is_some())
+    }
+
+    /// Where a store does not list in order, Lance notes the latest version in a file, and takes
+    /// the first free number after it for the next. That loses commits once the note is stale.
+    /// Writing it anew could itself come late; without it, Lance lists.
+    pub async fn remove_version_hint(&self) -> Result<()> {
+        if !self.objects.list_is_lexically_ordered {
+            let hint = self.versions_folder().join("latest_version_hint.json");
+            self.remove(&hint).await?;
+        }
+        Ok(())
+    }
+
+    /// On a disk, makes the changes to a folder's names last.
+    pub async fn sync(&self, folder: &Path) -> Result<()> {
+        let Some(on_disk) = self.on_disk(folder) else {
+            return Ok(());
+        };
+        let sync = move || disk::sync_folder(&on_disk).map_err(Error::from_disk);
+        let synced = self.runtime().run_blocking(sync).await;
+        synced.map_err(|error| self.error(format_args!("sync {}", self.relative(folder)), error))
+    }
+
+    /// Makes the file appear whole and durably, unless it exists. Returns whether it was made.
+    pub async fn put_new(&self, path: &Path, content: Bytes) -> Result<bool> {
+        let made = match self.on_disk(path) {
+            Some(file) => {
+                self.runtime()
+                    .run_blocking(move || disk::publish(&file, content).map_err(Error::from_disk))
+                    .await
+            }
+            None => {
+                let objects = &self.objects.inner;
+                match (objects.put_opts(path, content.into(), PutMode::Create.into())).await {
+                    Ok(_) => Ok(true),
+                    Err(
+                        object_store::Error::AlreadyExists { .. }
+                        | object_store::Error::Precondition { .. },
+                    ) => Ok(false),
+                    Err(error) => Err(error.into()),
+                }
+            }
+        };
+        made.map_err(|error| self.error(format_args!("write {}", self.relative(path)), error))
+    }
+}

@@ -1,0 +1,212 @@
+//! The schema of the next version, and the field ids that staged files get in it.
+
+use std::collections::{HashMap, HashSet};
+
+use arrow::datatypes::{DataType, Field};
+use lance_core::datatypes::{Field as LanceField, Schema as LanceSchema};
+use lance_table::format::{DataFile, Fragment};
+
+use crate::Result;
+use crate::nd::{self, ATTRS};
+use crate::table::handle::Table;
+use crate::table::schema::{
+    ColumnOptions, MergedSchema, Settings, assign_ids, dims, leaf_ids, new_column, plain_type,
+    stats,
+};
+use crate::table::write::file::StagedFile;
+
+/// Lance's mark for a column of a data file that belongs to no field.
+const UNUSED: i32 = -2;
+
+/// A Lance schema that grows and widens, keeping the ids of all that stays.
+pub(crate) struct NextSchema {
+    pub stored: LanceSchema,
+    positions: HashMap<String, usize>,
+    stats: bool,
+    next_id: i32,
+    /// The leaves that a wider one has replaced.
+    retired: HashSet<i32>,
+}
+
+impl NextSchema {
+    pub fn of(table: &Table) -> Self {
+        let table_schema = table.table_schema();
+        let names = table_schema
+            .arrow
+            .fields()
+            .iter()
+            .map(|field| field.name().clone());
+        Self {
+            stored: table_schema.stored.clone(),
+            positions: names.zip(0..).collect(),
+            stats: table.has_stats(),
+            next_id: table.snapshot.manifest().max_field_id() + 1,
+            retired: HashSet::new(),
+        }
+    }
+
+    /// A schema without columns, for a table that replaces `replaced`.
+    pub fn empty(settings: &Settings, replaced: Option<&Table>) -> Self {
+        Self {
+            stored: settings.empty_schema(),
+            positions: HashMap::new(),
+            stats: settings.stats,
+            next_id: replaced.map_or(0, |table| table.snapshot.manifest().max_field_id() + 1),
+            retired: HashSet::new(),
+        }
+    }
+
+    /// Whether the type of some leaf has changed.
+    pub fn is_widened(&self) -> bool {
+        !self.retired.is_empty()
+    }
+
+    /// Makes the schema hold `columns` and their stats. `options` are those of a new column.
+    pub fn grow(
+        &mut self,
+        columns: &MergedSchema,
+        options: impl Fn(&str) -> ColumnOptions,
+    ) -> Result<()> {
+        for column in columns.fields() {
+            let stats = stats::field(column).filter(|_| self.stats);
+            for field in std::iter::once(column.as_ref()).chain(&stats) {
+                self.grow_column(field, &options)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn grow_column(
+        &mut self,
+        field: &Field,
+        options: impl Fn(&str) -> ColumnOptions,
+    ) -> Result<()> {
+        let Some(&position) = self.positions.get(field.name()) else {
+            let mut column = new_column(field, &options(field.name()))?;
+            assign_ids(&mut column, -1, &mut self.next_id);
+            self.positions
+                .insert(field.name().clone(), self.stored.fields.len());
+            self.stored.fields.push(column);
+            return Ok(());
+        };
+        let column = &mut self.stored.fields[position];
+        let options = ColumnOptions::of(column);
+        grow_children(
+            column,
+            field,
+            &options,
+            &mut self.next_id,
+            &mut self.retired,
+        )
+    }
+
+    /// Takes the replaced leaves out of a fragment's files.
+    pub fn retire(&self, fragment: &mut Fragment) {
+        for file in &mut fragment.files {
+            let keep = |id: &i32| {
+                if self.retired.contains(id) {
+                    UNUSED
+                } else {
+                    *id
+                }
+            };
+            if self.is_widened() {
+                file.fields = file.fields.iter().map(keep).collect();
+            }
+        }
+    }
+
+    /// The files of a new fragment. A leaf in a later one takes the place of that in an earlier.
+    pub fn adopt_all<'a>(&mut self, staged: impl Iterator<Item = &'a StagedFile>) -> Vec<DataFile> {
+        let mut files: Vec<DataFile> = Vec::new();
+        for file in staged.map(|file| self.adopt(file)) {
+            let keep = |id: &i32| {
+                if file.fields.contains(id) {
+                    UNUSED
+                } else {
+                    *id
+                }
+            };
+            for earlier in &mut files {
+                earlier.fields = earlier.fields.iter().map(keep).collect();
+            }
+            files.push(file);
+        }
+        files
+    }
+
+    /// Maps the leaves of a staged file by path and type, and records its dimensions. The ids
+    /// that it was written with mean nothing here: another writer may have taken them.
+    pub fn adopt(&mut self, staged: &StagedFile) -> DataFile {
+        let mut ids = Vec::new();
+        for field in staged.schema.fields() {
+            let position = self.positions.get(field.name());
+            let column = position.map(|&position| &mut self.stored.fields[position]);
+            map_leaves(field, column.as_deref(), &mut ids);
+            if let Some((column, lists)) = column.zip(staged.dims.get(field.name())) {
+                dims::record(column, lists);
+                if let Some(attrs) = column.child_mut(ATTRS) {
+                    // The file is older than the variable's first attribute: see `grow_children`.
+                    attrs.nullable |= nd::attr_fields(field.data_type()).is_empty();
+                }
+            }
+        }
+        staged.data_file(ids)
+    }
+}
+
+fn has_type(stored: &LanceField, field: &Field) -> bool {
+    plain_type(&stored.data_type()) == plain_type(field.data_type())
+}
+
+fn grow_children(
+    stored: &mut LanceField,
+    field: &Field,
+    options: &ColumnOptions,
+    next_id: &mut i32,
+    retired: &mut HashSet<i32>,
+) -> Result<()> {
+    let DataType::Struct(children) = field.data_type() else {
+        return Ok(());
+    };
+    for child in children {
+        let position = stored
+            .children
+            .iter()
+            .position(|old| old.name == *child.name());
+        match position.map(|position| &mut stored.children[position]) {
+            Some(old) if matches!(child.data_type(), DataType::Struct(_)) => {
+                grow_children(old, child, options, next_id, retired)?;
+            }
+            Some(old) if has_type(old, child) => {}
+            old => {
+                let mut new = LanceField::try_from(child.as_ref())?;
+                options.apply(&mut new, false);
+                // Lance reads a child that older files lack as null, and panics if it may not be.
+                new.nullable |= old.is_none();
+                assign_ids(&mut new, stored.id, next_id);
+                match old {
+                    Some(old) => retired.extend(leaf_ids(&std::mem::replace(old, new))),
+                    None => stored.children.push(new),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn map_leaves(field: &Field, stored: Option<&LanceField>, ids: &mut Vec<i32>) {
+    match (field.data_type(), stored) {
+        (DataType::Struct(children), _) => {
+            for child in children {
+                map_leaves(
+                    child,
+                    stored.and_then(|parent| parent.child(child.name())),
+                    ids,
+                );
+            }
+        }
+        (_, Some(stored)) if has_type(stored, field) => ids.extend(leaf_ids(stored)),
+        _ => ids.push(UNUSED),
+    }
+}
