@@ -7,9 +7,8 @@ import tree_sitter_rust
 from tree_sitter import Language, Node, Parser
 
 PARSER = Parser(Language(tree_sitter_rust.language()))
-ITEMS = {
-    f"{kind}_item" for kind in ["const", "enum", "function", "static", "struct", "trait", "type"]
-}
+KINDS = ["const", "enum", "function", "static", "struct", "trait", "type"]
+ITEMS = {f"{kind}_item" for kind in KINDS}
 PATHS = {"scoped_identifier", "scoped_type_identifier"}
 
 

@@ -73,7 +73,7 @@ async fn every_change_goes_through_the_hosts_store() -> Result<()> {
     let (session, context) = filled(store.clone()).await?;
     for change in [
         format!("CREATE EXTERNAL TABLE t STORED AS LANCE_ND LOCATION '{URI}'"),
-        "INSERT INTO t SELECT v FROM t WHERE v.values < 1000".into(),
+        "INSERT INTO t (v) SELECT v FROM t WHERE v.values < 1000".into(),
         "DELETE FROM t WHERE _key = '1'".into(),
         format!("SELECT * FROM nd_compact('{URI}')"),
         format!("SELECT * FROM nd_cleanup('{URI}', {{'older_than': '0 days'}})"),

@@ -8,6 +8,7 @@ use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
+use super::callbacks::callbacks;
 use super::pyarrow::{self, Capsules};
 use super::text::{self, Form, Packing};
 use super::{attributes, column, dims, numpy, value_error};
@@ -69,8 +70,7 @@ impl PyNdArray {
     /// Converts a `DataArray`, without its coordinates.
     #[staticmethod]
     fn from_xarray<'py>(data_array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let module = data_array.py().import("lance_nd._from_xarray")?;
-        module.call_method1("array_from_xarray", (data_array,))
+        callbacks(data_array.py())?.call_method1("array_from_xarray", (data_array,))
     }
 
     /// The names of the dimensions.
@@ -159,8 +159,7 @@ impl PyNdArray {
         slf: &Bound<'py, Self>,
         name: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let module = slf.py().import("lance_nd._to_xarray")?;
-        module.call_method1("array_to_xarray", (slf, name))
+        callbacks(slf.py())?.call_method1("array_to_xarray", (slf, name))
     }
 
     #[pyo3(signature = (requested_schema=None))]

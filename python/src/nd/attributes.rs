@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
+use super::callbacks::callbacks;
 use super::{about, name_of, numpy, pyarrow, text, value_error};
 use crate::errors::{OrRaise, guard};
 use crate::ffi::import_array;
@@ -75,9 +76,7 @@ fn to_arrow(value: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
             _ => Err(PyValueError::new_err("NaT is not a value")),
         };
     }
-    let array = py
-        .import(intern!(py, "lance_nd._values"))?
-        .call_method1(intern!(py, "attribute_array"), (value,))?;
+    let array = callbacks(py)?.call_method1(intern!(py, "attribute_array"), (value,))?;
     if array.hasattr(intern!(py, "__arrow_c_array__"))? {
         return Ok(import_array(&array)?.1);
     }

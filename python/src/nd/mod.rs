@@ -2,6 +2,7 @@
 
 mod array;
 mod attributes;
+mod callbacks;
 mod column;
 mod dims;
 mod numpy;

@@ -17,6 +17,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyTuple, PyType};
 
+use super::callbacks::callbacks;
 use super::text::{self, Packing};
 use crate::errors::OrRaise;
 
@@ -81,8 +82,7 @@ pub(super) fn to_arrow(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     {
         return Ok(values);
     }
-    let (plain, mask): (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>) = py
-        .import("lance_nd._values")?
+    let (plain, mask): (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>) = callbacks(py)?
         .call_method1("readable", (array,))?
         .extract()?;
     let Some(values) = read(&plain)? else {
@@ -241,8 +241,7 @@ pub(super) fn from_arrow<'py>(
 /// A masked array if there is a mask.
 pub(super) fn masked<'py>((data, mask): Parts<'py>) -> PyResult<Bound<'py, PyAny>> {
     let Some(mask) = mask else { return Ok(data) };
-    let values = data.py().import("lance_nd._values")?;
-    values.call_method1("masked", (data, mask))
+    callbacks(data.py())?.call_method1("masked", (data, mask))
 }
 
 /// One byte per bit: 1 where the bit equals `set`.

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyDict, PyTuple};
 
 use super::array::PyNdArray;
+use super::callbacks::callbacks;
 use super::{attributes, dims, name_of, pyarrow, value_error};
 use crate::errors::{NdFormatError, OrRaise, guard};
 use crate::ffi::{export_schema, export_stream, import_batches};
@@ -60,8 +61,7 @@ impl PyNdRecordBatch {
     /// Converts a `Dataset`, or a `DataArray` with its coordinates.
     #[staticmethod]
     fn from_xarray<'py>(dataset: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let module = dataset.py().import("lance_nd._from_xarray")?;
-        module.call_method1("row_from_xarray", (dataset,))
+        callbacks(dataset.py())?.call_method1("row_from_xarray", (dataset,))
     }
 
     /// Decodes each row of an Arrow batch, table or stream.
@@ -112,7 +112,7 @@ impl PyNdRecordBatch {
                 .iter()
                 .filter(|(key, value)| new.get(key) == Some(*value));
             let kept: Vec<&str> = kept.map(|(key, _)| key).collect();
-            let record = py.import("lance_nd._lossless")?.call_method1(
+            let record = callbacks(py)?.call_method1(
                 "with_global_attrs",
                 (record, attributes::to_py(py, new)?, kept),
             )?;
@@ -130,8 +130,7 @@ impl PyNdRecordBatch {
 
     /// The `xarray.Dataset`.
     fn to_xarray<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let module = slf.py().import("lance_nd._from_row")?;
-        module.call_method1("to_dataset", (slf,))
+        callbacks(slf.py())?.call_method1("to_dataset", (slf,))
     }
 
     /// A `pyarrow.RecordBatch` of one row.

@@ -62,7 +62,10 @@ mod tests {
 
     #[tokio::test]
     async fn datafusion_deletes_rows_that_the_statement_spares() {
-        for delete in ["DELETE FROM t WHERE false", "DELETE FROM t JOIN u ON false"] {
+        for delete in [
+            "DELETE FROM t WHERE false",
+            "DELETE FROM t TABLESAMPLE (0 PERCENT)",
+        ] {
             let create = "CREATE TABLE t AS VALUES (1), (2)";
             assert_eq!(answer(&[create, delete]).await.unwrap(), "2", "{delete}");
         }

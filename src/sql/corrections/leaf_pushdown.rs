@@ -37,9 +37,9 @@ mod tests {
         let script = |setting| {
             [
                 setting,
-                "CREATE TABLE t AS SELECT {'attrs': {'units': 'K'}} AS v, 1 AS n",
-                "CREATE VIEW everything AS SELECT * FROM t",
-                "SELECT DISTINCT v.attrs.units FROM everything WHERE v.attrs.units LIKE 'K%'",
+                "CREATE TABLE t AS SELECT {'units': 'K'} AS attrs, 1 AS n",
+                "CREATE VIEW more AS SELECT attrs, n, 2 * n AS unused FROM t",
+                "SELECT attrs.units, attrs, n FROM more WHERE attrs.units LIKE 'K%'",
             ]
         };
         let off = "SET datafusion.optimizer.enable_leaf_expression_pushdown = false";
