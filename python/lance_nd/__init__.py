@@ -19,6 +19,7 @@ from ._lance_nd import (
     TableExistsError,
     TableNotFoundError,
     __version__,
+    set_cache_size,
 )
 from ._query.datafusion import register
 from ._query.points import Points
@@ -57,6 +58,7 @@ __all__ = [
     "ingest",
     "open",
     "register",
+    "set_cache_size",
     "sql",
 ]
 

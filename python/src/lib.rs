@@ -18,6 +18,9 @@ fn size_cpu_pool() {
     lance_nd::internal::runtime::size_cpu_pool();
 }
 
+/// Empty this process's caches of table metadata, and limit them to about `size` bytes in all.
+///
+/// The default is 1.25 GiB. With 0, nothing is cached.
 #[pyfunction]
 fn set_cache_size(py: Python<'_>, size: i64) -> PyResult<()> {
     let bytes = table::unsigned("the size of the caches", size)?;

@@ -14,7 +14,6 @@ ORDER = [
     ["_types", "_terminal"],
     ["_lance_nd", "_location"],
     ["_convert"],
-    ["_from_row", "_from_xarray", "_lossless", "_to_xarray", "_values"],
     ["_query", "_summary", "_xarray"],
     ["_table"],
     ["_sql", "_write"],
