@@ -19,8 +19,8 @@ pub mod sql;
 pub mod table;
 
 pub use error::{Error, ErrorKind, Result, StorageCause};
-/// The release of `object_store` that [`Session::register_object_store`] takes. It is Lance's, which
-/// need not be DataFusion's.
+/// The release of `object_store` that [`Session::register_object_store`] takes. It is Lance's,
+/// which need not be DataFusion's.
 pub use object_store;
 pub use table::{Location, Session, Table};
 

@@ -1,5 +1,6 @@
 """The modules of a Rust crate, and the file that defines what a path names."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -117,6 +118,10 @@ class Module:
                 continue
             if node.type == "use_declaration":
                 yield from (path for path, _ in imported(node) if not visibility(node))
+            elif node.type == "token_tree":
+                # The arguments of a macro are not parsed.
+                paths = re.findall(r"\b(?:crate|super)(?:::\w+)+", text(node))
+                yield from (tuple(path.split("::")) for path in paths)
             elif node.type in PATHS:
                 yield tuple(text(node).split("::"))
             else:

@@ -36,14 +36,22 @@ def test_links_lead_to_files(page):
 def test_rust_examples_are_taken_from_code_that_runs():
     files = [*ROOT.glob("examples/*.rs"), *ROOT.glob("tests/**/*.rs")]
     code = " ".join(" ".join(file.read_text() for file in files).split())
-    blocks = re.findall(r"```rust\n(.*?)```", (ROOT / "docs/embedding.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```rust\n(.*?)```", (ROOT / "docs/rust.md").read_text(), re.DOTALL)
     assert blocks
     for passage in "\n".join(blocks).split("\n\n"):
         assert " ".join(passage.split()) in code
 
 
 def test_the_architecture_page_names_files_that_exist():
-    folders = ["src", "python/src", "python/lance_nd", "python/tests", "sql-tests", "scripts"]
+    folders = [
+        "src",
+        "python/src",
+        "python/lance_nd",
+        "python/tests",
+        "tests",
+        "sql-tests",
+        "scripts",
+    ]
     found = [f"/{path.relative_to(ROOT)}" for it in folders for path in (ROOT / it).rglob("*")]
     page = (ROOT / "docs/architecture.md").read_text()
     names = re.findall(r"`([\w/-]+\.(?:rs|pyi?|slt|sh)|src/\w+/[\w/]+(?=/`))", page)

@@ -48,8 +48,8 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.with_table_factory(FORMAT.into(), Arc::new(Factory))
 }
 
-/// Adds what changes tables: `nd_write`, `nd_delete`, `nd_compact`, `nd_restore`, `nd_cleanup`,
-/// `nd_widen`, `INSERT` and `DELETE`. It needs [`with_readers`] too.
+/// Adds what changes tables: `INSERT`, `DELETE`, and functions such as `nd_write` and `nd_compact`.
+/// It needs [`with_readers`] too.
 ///
 /// The functions are called from `SELECT`, so DataFusion's `SQLOptions` do not hold them back.
 pub fn with_changers(mut builder: SessionStateBuilder) -> SessionStateBuilder {

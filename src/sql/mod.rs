@@ -5,7 +5,8 @@
 //! [`DatasetsTable`] and [`PointsTable`] are the table providers, for a host to register itself.
 //! An engine that sends plans to other machines also needs [`LogicalCodec`] and [`PhysicalCodec`].
 //!
-//! Tables are read on the runtime of a [`Session`](crate::Session), so the host's may be of any kind.
+//! Tables are read on the runtime of a [`Session`](crate::Session), so the host's may be of any
+//! kind.
 
 mod codec;
 pub(crate) mod corrections;

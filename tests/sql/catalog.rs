@@ -44,6 +44,7 @@ fn statements_see_new_columns_and_leave_the_catalog_alone() -> Result<()> {
             (copy.as_str(), ["a", "b"].as_slice()),
             ("SELECT sum(nd_max(b)) FROM t", &["2"]),
             ("DESCRIBE t", &["a", "b"]),
+            ("SHOW COLUMNS FROM t", &["datafusion"; 2]),
             (
                 "SELECT column_name FROM information_schema.columns",
                 &["a", "b"],

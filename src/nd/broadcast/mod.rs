@@ -2,7 +2,7 @@
 //!
 //! A [`Grid`] holds the anchors' shapes, and a [`CellMap`] maps its cells to the elements of one
 //! variable. Cells are chosen as [`Run`]s, so the work is per run, not per cell, and nothing is
-//! repeated in memory until [`gather`] builds a column.
+//! repeated in memory until [`gather()`] builds a column.
 
 mod cell_map;
 mod gather;

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 
 use crate::{Error, Result};
 
-/// UsedNames values in insertion order. Each value is an Arrow array of one element that is not null.
+/// Named values in insertion order. Each value is an Arrow array of one element that is not null.
 #[derive(Debug, Clone, Default)]
 pub struct Attributes(Arc<Vec<(Arc<str>, ArrayRef)>>);
 

@@ -11,7 +11,7 @@ use super::attributes::Attributes;
 use crate::nd::column::used_items;
 use crate::{Error, Result};
 
-/// UsedNames arrays in which a dimension name has one size, or else size 1.
+/// Named arrays in which a dimension name has one size, or else size 1.
 #[derive(Debug, Clone)]
 pub struct NdRecordBatch {
     variables: Arc<[(Arc<str>, NdArray)]>,

@@ -1,4 +1,5 @@
-//! The catalog as one statement sees it. The session's own is shared, and is never changed for that.
+//! The catalog as one statement sees it. The session's own is shared, and is never changed for
+//! that.
 //!
 //! The columns of a provider are fixed. So a registered view that follows the latest version is
 //! shown as a new view of that version, and with only the variables that the statement uses.
@@ -41,11 +42,9 @@ pub(super) fn with_current_views(
     if let Some(used) = &used {
         state.config_mut().set_extension(Arc::clone(used));
     }
-    let names = references.iter().map(|it| it.table().to_owned());
-    let views = Arc::new(Views {
-        used,
-        needed: lists_tables.then(|| names.collect()),
-    });
+    let named = references.iter().filter(|it| !is_listing(it));
+    let named = lists_tables.then(|| named.map(|it| it.table().to_owned()).collect());
+    let views = Arc::new(Views { used, named });
     let base = Arc::clone(state.catalog_list());
     state.register_catalog_list(Arc::new(Overlay { base, views }));
     Ok(state)
@@ -56,8 +55,8 @@ pub(super) fn with_current_views(
 struct Views {
     /// `None` if it may use any variable.
     used: Option<Arc<UsedNames>>,
-    /// For a statement that lists all tables, those that it names. Another may have vanished.
-    needed: Option<HashSet<String>>,
+    /// For a statement that lists all tables, those that it names too, as `SHOW COLUMNS` does.
+    named: Option<HashSet<String>>,
 }
 
 impl Views {
@@ -139,16 +138,14 @@ impl SchemaProvider for Overlay<dyn SchemaProvider> {
         let Some(registered) = self.base.table(name).await? else {
             return Ok(None);
         };
-        let is_needed = self
-            .views
-            .needed
-            .as_ref()
-            .is_none_or(|it| it.contains(name));
-        Ok(Some(match self.views.current(registered.as_ref()).await {
-            Ok(Some(current)) => current,
-            Err(error) if is_needed => return Err(error.into()),
-            _ => registered,
-        }))
+        let current = || self.views.current(registered.as_ref());
+        let current = match &self.views.named {
+            // One table that is out of reach must not stop the listing of all.
+            Some(named) if named.is_empty() => current().await.unwrap_or_default(),
+            Some(named) if !named.contains(name) => None,
+            _ => current().await?,
+        };
+        Ok(Some(current.unwrap_or(registered)))
     }
 
     async fn table_type(&self, name: &str) -> DataFusionResult<Option<TableType>> {

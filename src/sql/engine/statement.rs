@@ -87,9 +87,15 @@ async fn logical_plan(
 ) -> Result<LogicalPlan> {
     if used.is_some() {
         let state = with_current_views(state, &statement, used)?;
-        // An error is left to the whole views, with which it can name the columns that there are.
-        if let Ok(plan) = state.statement_to_plan(statement.clone()).await {
-            return Ok(plan);
+        match state
+            .statement_to_plan(statement.clone())
+            .await
+            .map_err(Error::from)
+        {
+            Ok(plan) => return Ok(plan),
+            Err(error @ Error::Storage(_)) => return Err(error),
+            // The whole views give a better error: it can name the columns that there are.
+            Err(_) => {}
         }
     }
     plan_statement(&with_current_views(state, &statement, None)?, statement).await

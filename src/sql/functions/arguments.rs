@@ -80,7 +80,7 @@ impl Arguments {
     }
 }
 
-/// UsedNames options. Each is taken once, and those left over are an error.
+/// Named options. Each is taken once, and those left over are an error.
 pub(crate) struct Options {
     subject: &'static str,
     prefix: &'static str,

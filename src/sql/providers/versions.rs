@@ -67,7 +67,8 @@ impl Versions {
         seen.retain(|(_, table)| table.strong_count() > 0);
         let earlier = seen.iter().filter(|(other, _)| *other == query);
         let mut earlier = earlier.filter_map(|(_, table)| table.upgrade());
-        // One URI can name different tables under different storage options, or in different sessions.
+        // One URI can name different tables under different storage options, or in different
+        // sessions.
         if let Some(table) = earlier.find(|table| table.absolute_location() == location) {
             return Ok(table);
         }

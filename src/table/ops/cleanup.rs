@@ -1,7 +1,7 @@
 //! Removes old versions, and the files that only they use.
 //!
 //! Manifests go first, oldest first, and files last. So a version that exists has its files, also
-//! after a failure. A [restore](super::restore) relies on that order, and so does a writer that
+//! after a failure. A [`restore`] relies on that order, and so does a writer that
 //! must tell its commit from an orphan.
 
 use std::collections::HashSet;

@@ -69,8 +69,7 @@ impl Compiler<'_> {
         let data_type = expr.get_type(&columns)?;
         if !matches!(data_type, DataType::Boolean | DataType::Null) {
             return Err(Error::InvalidArgument(format!(
-                "{} is of type {data_type}, not a condition",
-                expr.human_display()
+                "a condition must be true or false, but this one gives {data_type}"
             )));
         }
         let expr = create_physical_expr(&expr, &columns, self.props)?;

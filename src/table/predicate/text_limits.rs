@@ -118,7 +118,7 @@ impl TextLimits {
             if group.depth() > self.operators {
                 return Err(format!(
                     "an expression is too long: it chains more than {} operators; \
-                 use IN (…) or a join for many values",
+                     use IN (…) or a join for many values",
                     self.operators
                 ));
             }

@@ -12,7 +12,7 @@ mod io;
 mod keys;
 mod live_rows;
 mod page_decoder;
-mod page_levels;
+pub(super) mod page_levels;
 mod ranges;
 mod read_at;
 mod read_back;

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Leaves {
     /// Everything below this node is needed.
     whole: bool,
-
     children: BTreeMap<String, Leaves>,
 }
 

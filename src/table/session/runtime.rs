@@ -92,7 +92,8 @@ impl Runtime {
     ) -> Result<T> {
         let ours = self.handle()?;
         let (sender, receiver) = std::sync::mpsc::sync_channel(1);
-        // A worker that waits must hand its queue on, or it could hold up the very task it waits for.
+        // A worker that waits must hand its queue on, or it could hold up the very task it waits
+        // for.
         let on_our_worker = Handle::try_current().is_ok_and(|current| current.id() == ours.id());
         ours.spawn(async move {
             let result = AssertUnwindSafe(work).catch_unwind().await;

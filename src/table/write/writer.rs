@@ -49,8 +49,8 @@ impl Writer {
     /// Like [`write`](Self::write), for batches that may also have the columns [`KEY`], [`SOURCE`]
     /// and [`RESTORE`], as those of [`Table::get`] do.
     ///
-    /// Rows that share a key are the chunks of one dataset. To replace a dataset, and not add to it,
-    /// also pass its key to [`remove_keys`](Self::remove_keys).
+    /// Rows that share a key are the chunks of one dataset. To replace a dataset, and not add to
+    /// it, also pass its key to [`remove_keys`](Self::remove_keys).
     ///
     /// [`KEY`]: crate::table::names::KEY
     /// [`SOURCE`]: crate::table::names::SOURCE

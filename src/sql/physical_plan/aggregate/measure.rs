@@ -82,7 +82,9 @@ macro_rules! float_reducer {
             AggregateKind::Max => {
                 fold::<$arrow, $arrow>(least, is_number, |v| v, |a, b| if b > a { b } else { a })
             }
-            _ => fold::<$arrow, Float64Type>(0.0, is_number, f64::from, |a, b| a + b),
+            AggregateKind::Count | AggregateKind::Sum | AggregateKind::Avg => {
+                fold::<$arrow, Float64Type>(0.0, is_number, f64::from, |a, b| a + b)
+            }
         }
     }};
 }

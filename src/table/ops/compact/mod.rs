@@ -12,7 +12,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 
-use self::plan::RowBlock;
+use self::plan::ReadUnit;
 use self::swap::{Reserve, Rewritten, Swap};
 use crate::table::commit::{commit, files};
 use crate::table::handle::Table;
@@ -89,7 +89,7 @@ impl Table {
         let mut groups = Vec::new();
         for group in plan::groups(self.fragments(), target, deleted_fraction) {
             let parts = plan::share_out(
-                self.blocks(group.clone(), target).await?,
+                self.units(group.clone(), target).await?,
                 |fragment| self.leaf_ids(fragment),
                 target,
                 write::memory_limit(target),
@@ -160,9 +160,9 @@ impl Table {
         self.thorough().reader(index, schema, &reads).await
     }
 
-    /// The live rows of some fragments, in blocks that are small against the target.
-    async fn blocks(&self, group: Range<usize>, target: u64) -> Result<Vec<RowBlock>> {
-        let mut blocks = Vec::new();
+    /// The live rows of some fragments, in units that are small against the target.
+    async fn units(&self, group: Range<usize>, target: u64) -> Result<Vec<ReadUnit>> {
+        let mut units = Vec::new();
         for fragment in group {
             let live = ranges(&self.live_rows(fragment).await?);
             let row_bytes = self
@@ -174,22 +174,22 @@ impl Table {
             let ratio = plan::live_bytes(&self.fragments()[fragment]).max(1.0) / memory.max(1.0);
             let limit = (target as f64 / 32.0 / ratio).min(BATCH_BYTES as f64) as u64;
             let cuts = cut(&live, &row_bytes, BATCH_ROWS, limit).into_iter();
-            blocks.extend(cuts.map(|(rows, memory)| RowBlock {
+            units.extend(cuts.map(|(rows, memory)| ReadUnit {
                 fragment,
                 rows,
                 disk: memory as f64 * ratio,
                 memory,
             }));
         }
-        Ok(blocks)
+        Ok(units)
     }
 
     /// Writes one new fragment. It is all that a compaction holds in memory.
-    async fn rewrite(&self, part: Vec<RowBlock>, litter: &Litter) -> Result<StagedFile> {
+    async fn rewrite(&self, part: Vec<ReadUnit>, litter: &Litter) -> Result<StagedFile> {
         let mut batches: Vec<RecordBatch> = Vec::new();
-        for blocks in part.chunk_by(|a, b| a.fragment == b.fragment) {
-            let reader = self.content_reader(blocks[0].fragment).await?;
-            let rows: Vec<_> = blocks.iter().flat_map(|block| block.rows.clone()).collect();
+        for units in part.chunk_by(|a, b| a.fragment == b.fragment) {
+            let reader = self.content_reader(units[0].fragment).await?;
+            let rows: Vec<_> = units.iter().flat_map(|unit| unit.rows.clone()).collect();
             for rows in reader.split(&rows, BATCH_ROWS, BATCH_BYTES).await? {
                 batches.push(write::used_parts(&reader.read(&rows).await?)?);
             }

@@ -38,43 +38,43 @@ pub(super) fn groups(
 
 /// Some rows of one fragment: the unit that is read at once, and that is never divided.
 #[derive(Debug, Clone)]
-pub(super) struct RowBlock {
+pub(super) struct ReadUnit {
     pub fragment: usize,
     pub rows: Vec<Range<u64>>,
     pub disk: f64,
     pub memory: u64,
 }
 
-/// Shares the blocks out among new fragments of equal size, each near `target` on disk and
+/// Shares the units out among new fragments of equal size, each near `target` on disk and
 /// within `memory_limit` while it is written. `leaves` gives the field ids in a fragment.
 pub(super) fn share_out(
-    blocks: Vec<RowBlock>,
+    units: Vec<ReadUnit>,
     leaves: impl Fn(usize) -> Vec<u64>,
     target: u64,
     memory_limit: u64,
-) -> Vec<Vec<RowBlock>> {
-    let total: f64 = blocks.iter().map(|block| block.disk).sum();
+) -> Vec<Vec<ReadUnit>> {
+    let total: f64 = units.iter().map(|unit| unit.disk).sum();
     let share = total / (total / target as f64).round().max(1.0);
-    let mut parts: Vec<Vec<RowBlock>> = Vec::new();
+    let mut parts: Vec<Vec<ReadUnit>> = Vec::new();
     let (mut done, mut current, mut memory) = (0.0, 0, 0_u64);
     let mut padding = Padding::default();
-    let add = |padding: &mut Padding, block: &RowBlock| {
-        padding.start(leaves(block.fragment));
-        padding.add_rows(count(&block.rows));
+    let add = |padding: &mut Padding, unit: &ReadUnit| {
+        padding.start(leaves(unit.fragment));
+        padding.add_rows(count(&unit.rows));
     };
-    for block in blocks {
-        add(&mut padding, &block);
-        let part = ((done + block.disk / 2.0) / share) as u64;
-        done += block.disk;
-        memory = memory.saturating_add(block.memory);
+    for unit in units {
+        add(&mut padding, &unit);
+        let part = ((done + unit.disk / 2.0) / share) as u64;
+        done += unit.disk;
+        memory = memory.saturating_add(unit.memory);
         match parts.last_mut() {
             Some(last) if part == current && !padding.exceeds(memory, memory_limit) => {
-                last.push(block)
+                last.push(unit)
             }
             _ => {
-                (current, memory, padding) = (part, block.memory, Padding::default());
-                add(&mut padding, &block);
-                parts.push(vec![block]);
+                (current, memory, padding) = (part, unit.memory, Padding::default());
+                add(&mut padding, &unit);
+                parts.push(vec![unit]);
             }
         }
     }
@@ -109,14 +109,14 @@ mod tests {
 
     #[test]
     fn parts_are_even_and_fit_in_memory() {
-        let block = RowBlock {
+        let unit = ReadUnit {
             fragment: 0,
             rows: Vec::new(),
             disk: 10.0,
             memory: 100,
         };
         let lengths = |limit| -> Vec<_> {
-            share_out(vec![block.clone(); 33], |_| vec![1], 100, limit)
+            share_out(vec![unit.clone(); 33], |_| vec![1], 100, limit)
                 .iter()
                 .map(Vec::len)
                 .collect()
@@ -127,14 +127,14 @@ mod tests {
 
     #[test]
     fn only_fragments_with_other_leaves_are_kept_from_padding_each_other() {
-        let block = |fragment| RowBlock {
+        let unit = |fragment| ReadUnit {
             fragment,
             rows: std::iter::once(0..1).collect(),
             disk: 1.0,
             memory: 40,
         };
         let parts = |leaves: fn(usize) -> Vec<u64>| {
-            share_out((0..10_000).map(block).collect(), leaves, 1 << 30, 1 << 30).len()
+            share_out((0..10_000).map(unit).collect(), leaves, 1 << 30, 1 << 30).len()
         };
         assert_eq!(parts(|_| vec![0]), 1);
         // 2,896 rows with a leaf of their own are padded with 64 MiB.

@@ -146,7 +146,8 @@ impl Prepared {
 
 /// Batches of `schema` and of about the usual size, since Lance is slow on small ones and makes
 /// one page of a large one. But where a struct has null rows, Lance can write a file from
-/// several batches that it [cannot read back](crate::table::reader::fragment::page_levels), so then there is only one.
+/// several batches that it [cannot read back](crate::table::reader::page_levels), so then there is
+/// only one.
 fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
     let fields = schema.fields().iter();
     let structs = fields.filter(|field| field.data_type().is_nested()).count();

@@ -1,8 +1,8 @@
 //! Turns batches into the bytes of a Lance data file, with checksums.
 //!
 //! Lance's encoders make the pages, and its writer the footer. We lay the pages out ourselves: one
-//! may need [mending](crate::table::reader::fragment::page_levels), the checksums can only follow the last of them, and
-//! a large one is then not copied.
+//! may need [mending](crate::table::reader::page_levels), the checksums can only follow the last of
+//! them, and a large one is then not copied.
 
 use std::sync::Arc;
 

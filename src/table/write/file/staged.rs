@@ -12,8 +12,8 @@ use crate::Result;
 use crate::table::schema::{DimensionLists, Settings, TableSchema, leaf_ids};
 use crate::table::store::FILE_VERSION;
 
-/// What one writer has written, for another to commit: see [`Writer::stage`](super::Writer::stage).
-/// It holds no values, and can be serialized.
+/// What one writer has written, for another to commit: see
+/// [`Writer::stage`](crate::table::Writer::stage). It holds no values, and can be serialized.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Staged {
     pub(crate) files: Vec<StagedFile>,
