@@ -8,7 +8,7 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
 use crate::Error;
-use crate::sql::{LogicalCodec, PhysicalCodec, with_readers};
+use crate::sql::{LogicalCodec, PhysicalCodec, with_corrections, with_readers};
 
 pub(super) fn logical_codec() -> Arc<LogicalCodec> {
     let ballista = BallistaLogicalExtensionCodec::default();
@@ -23,7 +23,12 @@ pub(super) fn physical_codec() -> Arc<PhysicalCodec> {
 /// The session of a server. It has no changers, since tasks are retried.
 pub(super) fn server_state(config: SessionConfig) -> datafusion::error::Result<SessionState> {
     let ballista = ballista_core::utils::default_session_builder(config)?;
-    Ok(with_readers(SessionStateBuilder::new_from_existing(ballista)).build())
+    Ok(
+        with_corrections(with_readers(SessionStateBuilder::new_from_existing(
+            ballista,
+        )))
+        .build(),
+    )
 }
 
 pub(super) fn server_error(error: BallistaError) -> Error {

@@ -12,7 +12,10 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use super::corrections::{RewritePrepared, TimeLiterals, extend_to_far_times};
+use super::corrections::{
+    RewritePrepared, TimeLiterals, TimeUnits, YearFilters, add_optional, extend_to_far_times,
+    instant_function, skip_input_check,
+};
 use super::functions::{CHANGERS, Definition, READERS};
 use super::planner::allow_paths_as_tables;
 use super::rules::{AggregateInScan, LowerValueTests};
@@ -28,6 +31,7 @@ use crate::Result;
 pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let scalars = builder.scalar_functions().get_or_insert_default();
     scalars.extend(scalar_functions());
+    scalars.push(instant_function());
     for function in scalars {
         extend_to_far_times(function);
     }
@@ -37,6 +41,8 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     planners.push(Arc::new(LowerValueTests));
     let analyzer = builder.analyzer().get_or_insert_default();
     analyzer.add_function_rewrite(Arc::new(TimeLiterals));
+    analyzer.add_function_rewrite(Arc::new(TimeUnits));
+    analyzer.add_function_rewrite(Arc::new(YearFilters));
     analyzer.add_function_rewrite(Arc::new(LowerValueTests));
     // These run after DataFusion's own.
     let rules = builder.physical_optimizer_rules().get_or_insert_default();
@@ -60,6 +66,17 @@ pub fn with_changers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.with_optimizer_rule(Arc::new(NoPreparedChanges))
 }
 
+/// Makes the session compute as the shell and `lance_nd.sql` do, on all its tables: −0.0 equals 0.0,
+/// NaN equals itself and is above all numbers, and integer overflow is an error. It also avoids
+/// the known faults of DataFusion's planner, for which it leaves out two optimizer rules and sets
+/// `skip_physical_aggregate_schema_check`.
+///
+/// Call it once the builder has its configuration and DataFusion's default features.
+pub fn with_corrections(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    add_optional(&mut builder);
+    builder
+}
+
 /// [`with_readers`] for a session that exists. It forgets its prepared statements.
 pub fn install_readers(context: &SessionContext) {
     rebuild(context, with_readers);
@@ -68,6 +85,12 @@ pub fn install_readers(context: &SessionContext) {
 /// [`with_changers`] for a session that exists. It forgets its prepared statements.
 pub fn install_changers(context: &SessionContext) {
     rebuild(context, with_changers);
+}
+
+/// [`with_corrections`] for a session that exists. It forgets its prepared statements.
+pub fn install_corrections(context: &SessionContext) {
+    rebuild(context, with_corrections);
+    skip_input_check(context.state_ref().write().config_mut().options_mut());
 }
 
 /// A live session has no way to take a physical optimizer rule.
@@ -132,7 +155,7 @@ static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
     let builder = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(environment.build_arc()?);
-    Ok(with_changers(with_readers(builder)).build())
+    Ok(with_corrections(with_changers(with_readers(builder))).build())
 });
 
 /// A session of our own, with all functions and without tables.

@@ -2,6 +2,7 @@
 //!
 //! A host adds the readers with [`install_readers`] or [`with_readers`]. If its users may write,
 //! it adds the changers as well, with [`install_changers`] or [`with_changers`].
+//! [`install_corrections`] or [`with_corrections`] make it compute as our own sessions do.
 //! [`DatasetsTable`] and [`PointsTable`] are the table providers, for a host to register itself.
 //! An engine that sends plans to other machines also needs [`LogicalCodec`] and [`PhysicalCodec`].
 //!
@@ -27,7 +28,10 @@ mod stored_types;
 mod write;
 
 pub use codec::{LogicalCodec, PhysicalCodec};
-pub use install::{install_changers, install_readers, with_changers, with_readers};
+pub use install::{
+    install_changers, install_corrections, install_readers, with_changers, with_corrections,
+    with_readers,
+};
 pub use providers::{DatasetsTable, PointsOptions, PointsTable};
 pub use scalar::scalar_functions;
 

@@ -14,7 +14,7 @@ use datafusion_proto::bytes::{
 };
 use lance_nd::sql::{
     DatasetsTable, LogicalCodec, PhysicalCodec, PointsOptions, PointsTable, install_changers,
-    install_readers, with_changers, with_readers,
+    install_corrections, install_readers, with_changers, with_readers,
 };
 use tempfile::TempDir;
 
@@ -208,4 +208,21 @@ async fn a_host_registers_the_providers_itself() {
         .unwrap();
     let query = r#"SELECT count(*) + (SELECT count(*) FROM runs) FROM cells WHERE "TEMP" < 1500"#;
     assert_eq!(value(&host, query).await.unwrap(), "1510");
+}
+
+#[tokio::test]
+async fn a_host_computes_as_datafusion_does_until_it_asks_for_the_corrections() {
+    let fixture = Fixture::new().await;
+    let host = fixture.reader().await;
+    let zeros = r#"SELECT count(*) FROM t WHERE round(nd_min("TEMP") - 0.4) = 0"#;
+    let overflow = "SELECT 9223372036854775807 + 1";
+    assert_eq!(value(&host, zeros).await.unwrap(), "0");
+    assert_eq!(value(&host, overflow).await.unwrap(), i64::MIN.to_string());
+
+    install_corrections(&host);
+    assert_eq!(value(&host, zeros).await.unwrap(), "1");
+    let error = value(&host, overflow).await.unwrap_err().to_string();
+    assert!(error.contains("integer overflow"), "{error}");
+    let refused = "SELECT DISTINCT (__global_attrs__.id < 50) IS TRUE FROM t";
+    assert_eq!(value(&host, refused).await.unwrap(), "true");
 }

@@ -1,22 +1,44 @@
 //! Faults of DataFusion that we work around, one a file.
 //!
 //! Each file has a test that a plain DataFusion still has the fault. When that fails after an
-//! upgrade, the file can go.
+//! upgrade, the file can go. `hidden_function`, `optional`, `plain_session` and `rewriting` serve
+//! the others.
 
+mod aggregate_inputs;
 mod far_time_rounding;
+mod float_order;
+mod grouped_extremes;
+mod hidden_function;
 mod ignored_clauses;
+mod integer_overflow;
 mod leaf_pushdown;
+mod optional;
 #[cfg(test)]
 mod plain_session;
 mod prepared_rewrites;
+mod redundant_keys;
+mod rewriting;
 mod struct_casts;
 mod time_literals;
+mod time_units;
+mod top_groups;
+mod unique_columns;
+mod unwrapped_casts;
+mod year_filters;
 
+pub(crate) use aggregate_inputs::skip_input_check;
 pub(crate) use far_time_rounding::extend_to_far_times;
+pub(crate) use float_order::{Nan, beneath_comparable, in_plain_comparisons};
+pub(crate) use grouped_extremes::beneath_extreme;
 pub(crate) use ignored_clauses::{refuse_ignored_clauses, refuse_ignored_conditions};
+pub(crate) use integer_overflow::WIDE_SUM;
 pub(crate) use leaf_pushdown::local_plan;
 #[cfg(feature = "cluster")]
 pub(crate) use leaf_pushdown::without_leaf_pushdown;
+pub(crate) use optional::add_optional;
 pub(crate) use prepared_rewrites::RewritePrepared;
 pub(crate) use struct_casts::without_lossy_casts;
 pub(crate) use time_literals::TimeLiterals;
+pub(crate) use time_units::{TimeUnits, instant_function};
+pub(crate) use unwrapped_casts::with_open_casts;
+pub(crate) use year_filters::YearFilters;

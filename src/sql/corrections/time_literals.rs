@@ -1,4 +1,4 @@
-//! Reads a time literal in the unit of what it is compared with.
+//! Reads a time literal in the unit of what it is compared with, or else in one that holds it.
 //!
 //! DataFusion reads it in nanoseconds, which end in 1677 and 2262. Climate models go further.
 
@@ -9,7 +9,11 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
-use datafusion::logical_expr::{Expr, ExprSchemable, Operator, lit};
+use datafusion::logical_expr::{Expr, ExprSchemable, lit};
+
+use super::rewriting::compared;
+
+const NANOSECONDS: DataType = DataType::Timestamp(TimeUnit::Nanosecond, None);
 
 #[derive(Debug)]
 pub(crate) struct TimeLiterals;
@@ -28,28 +32,23 @@ impl FunctionRewrite for TimeLiterals {
         if let Some(far) = far_timestamp(&expr) {
             return Ok(Transformed::yes(far));
         }
-        let mut operands: Vec<&mut Expr> = match &mut expr {
-            Expr::BinaryExpr(binary) if compares(binary.op) => {
-                vec![&mut binary.left, &mut binary.right]
-            }
-            Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
-            Expr::InList(list) => [&mut *list.expr]
-                .into_iter()
-                .chain(&mut list.list)
-                .collect(),
-            _ => Vec::new(),
-        };
+        let operands = compared(&mut expr);
         let unit = operands
             .iter()
-            .filter(|operand| !matches!(operand, Expr::Literal(..)))
+            .filter(|operand| !matches!(operand, Expr::Literal(..)) && time_of(operand).is_none())
             .find_map(|operand| match operand.get_type(schema) {
-                Ok(DataType::Timestamp(unit, None)) if unit != TimeUnit::Nanosecond => Some(unit),
+                Ok(DataType::Timestamp(unit, None)) => Some(unit),
                 _ => None,
             });
         let mut changed = false;
-        for operand in &mut operands {
-            if let Some(exact) = unit.and_then(|unit| literal(time_of(operand)?, unit)) {
-                **operand = exact;
+        for operand in operands {
+            if let Some(unit) = unit
+                && let Some(time) = time_of(operand)
+                && let Some(exact) = [unit, TimeUnit::Nanosecond, TimeUnit::Microsecond]
+                    .into_iter()
+                    .find_map(|unit| literal(time, unit))
+            {
+                *operand = exact;
                 changed = true;
             }
         }
@@ -57,31 +56,24 @@ impl FunctionRewrite for TimeLiterals {
     }
 }
 
-fn compares(operator: Operator) -> bool {
-    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
-    matches!(
-        operator,
-        Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom
-    )
-}
-
 /// `TIMESTAMP '...'` in microseconds, where nanoseconds would overflow.
 fn far_timestamp(expr: &Expr) -> Option<Expr> {
     let Expr::Cast(cast) = expr else { return None };
-    if *cast.field.data_type() != DataType::Timestamp(TimeUnit::Nanosecond, None) {
+    if *cast.field.data_type() != NANOSECONDS {
         return None;
     }
     let time = parse(&cast.expr).filter(|time| time.timestamp_nanos_opt().is_none())?;
     literal(time, TimeUnit::Microsecond)
 }
 
-/// The time of a text, a date, or `DATE '...'`.
+/// The time of a text, a date, `DATE '...'` or `TIMESTAMP '...'`.
 fn time_of(expr: &Expr) -> Option<DateTime<Utc>> {
     match expr {
         Expr::Cast(cast) if *cast.field.data_type() == DataType::Date32 => {
             let date = cast.expr.as_literal()?.cast_to(&DataType::Date32).ok()?;
             time_of(&lit(date))
         }
+        Expr::Cast(cast) if *cast.field.data_type() == NANOSECONDS => parse(&cast.expr),
         Expr::Literal(ScalarValue::Date32(Some(days)), _) => {
             DateTime::from_timestamp(i64::from(*days) * 86_400, 0)
         }
@@ -93,7 +85,7 @@ fn parse(expr: &Expr) -> Option<DateTime<Utc>> {
     string_to_datetime(&Utc, expr.as_literal()?.try_as_str()??).ok()
 }
 
-/// `None` if the unit is too coarse for the time.
+/// `None` if the unit is too coarse for the time, or cannot reach it.
 fn literal(time: DateTime<Utc>, unit: TimeUnit) -> Option<Expr> {
     let step = nanoseconds_in(unit);
     let fraction = i64::from(time.timestamp_subsec_nanos());

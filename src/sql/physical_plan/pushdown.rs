@@ -14,8 +14,11 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TypeSignature,
 use crate::Result;
 use crate::nd::any::ValueSet;
 use crate::nd::{self, ATTRS};
+use crate::sql::corrections::{Nan, in_plain_comparisons, with_open_casts};
 use crate::sql::scalar::function_info;
-use crate::table::predicate::{Compiler, GET_FIELD, Meaning, StatsFilter, Translation, Translator};
+use crate::table::predicate::{
+    Compiler, GET_FIELD, Meaning, StatsFilter, StatsUse, Translation, Translator,
+};
 use crate::table::scan::{ColumnSource, ScanDescription, Selection, ViewColumn};
 
 /// A view takes over every filter that it can evaluate by itself.
@@ -73,7 +76,12 @@ pub(crate) struct Pushdown {
 impl Pushdown {
     pub(crate) fn new(scan: &ScanDescription, props: &ExecutionProps) -> Result<Self> {
         let schema = stored_schema(scan);
-        let conjuncts: Vec<&Expr> = scan.filters.iter().flat_map(split_conjunction).collect();
+        let filters = scan
+            .filters
+            .iter()
+            .map(|filter| plain(filter, &scan.filter_columns));
+        let filters: Vec<Expr> = filters.collect::<Result<_>>()?;
+        let conjuncts: Vec<&Expr> = filters.iter().flat_map(split_conjunction).collect();
         let stored = conjuncts
             .iter()
             .map(|conjunct| on_stored(conjunct, &scan.filter_columns));
@@ -98,6 +106,7 @@ impl Pushdown {
         };
         let exact = as_written(&|stored| translation.exact.contains(stored));
         let on_values = as_written(&|stored| !translation.exact.contains(stored));
+        translation.set_aside(may_fail);
 
         let mut on_cells = Vec::new();
         if scan.anchor.is_some() {
@@ -142,6 +151,34 @@ impl fmt::Display for Pushdown {
         }
         conjunction(f, "value_filter", &self.on_values)
     }
+}
+
+/// `filter` without the corrections that a scan has no need of, and which would hide it from stats.
+fn plain(filter: &Expr, columns: &[ViewColumn]) -> Result<Expr> {
+    let is_element = |expr: &Expr| match expr {
+        Expr::Column(Column { name, .. }) => columns.iter().any(|column| {
+            column.field.name() == name
+                && matches!(column.source, ColumnSource::Elements { .. })
+                && column.field.data_type().is_numeric()
+        }),
+        Expr::ScalarFunction(call) => function_info(call.name()).stats == StatsUse::GivesElement,
+        _ => false,
+    };
+    let known = |expr: &Expr| is_element(expr).then_some(Nan::Never);
+    Ok(in_plain_comparisons(with_open_casts(filter.clone())?, known)?.data)
+}
+
+/// Whether some values could make `conjunct` an error.
+fn may_fail(conjunct: &Expr) -> bool {
+    let found = conjunct.exists(|expr| {
+        Ok(match expr {
+            Expr::Cast(_) => true,
+            Expr::BinaryExpr(binary) => binary.op.is_numerical_operators(),
+            Expr::ScalarFunction(call) => call.name() != GET_FIELD,
+            _ => false,
+        })
+    });
+    found.unwrap_or(true)
 }
 
 /// The stored columns behind the filters, typed as the view shows them.

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable};
+use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, Operator};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::physical_expr::expressions::BinaryExpr;
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
 use super::functions::Functions;
@@ -28,7 +29,71 @@ pub(crate) struct Condition {
 impl Condition {
     /// The rows for which the predicate is true. `batch` must have the condition's schema.
     pub(crate) fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        is_true(self.expr.evaluate(batch)?, batch.num_rows())
+        self.among(batch, &BooleanBuffer::new_set(batch.num_rows()))
+    }
+
+    /// The same, for just the `rows` of `batch`. No other row can cause an error.
+    pub(crate) fn among(&self, batch: &RecordBatch, rows: &BooleanBuffer) -> Result<BooleanBuffer> {
+        true_among(&self.expr, batch, rows)
+    }
+}
+
+/// A part of an `AND` or `OR` fails only on a row that the other parts leave undecided. So in
+/// `qc <> 'x' AND CAST(qc AS INT) < 3`, the first part guards the second.
+fn true_among(
+    expr: &Arc<dyn PhysicalExpr>,
+    batch: &RecordBatch,
+    rows: &BooleanBuffer,
+) -> Result<BooleanBuffer> {
+    let error = match expr.evaluate_selection(batch, &BooleanArray::from(rows.clone())) {
+        Ok(value) => return Ok(&is_true(value, batch.num_rows())? & rows),
+        Err(error) => error,
+    };
+    let operator = expr.downcast_ref::<BinaryExpr>().map(|binary| *binary.op());
+    let Some(operator) = operator.filter(Operator::is_logic_operator) else {
+        return Err(error.into());
+    };
+    let (mut parts, mut unsplit) = (Vec::new(), vec![expr]);
+    while let Some(part) = unsplit.pop() {
+        match part.downcast_ref::<BinaryExpr>() {
+            Some(binary) if *binary.op() == operator => {
+                unsplit.extend([binary.right(), binary.left()])
+            }
+            _ => parts.push(part),
+        }
+    }
+    let passing = |part: &&_, left: &_| true_among(part, batch, left);
+    if operator == Operator::And {
+        return narrow_in_turns(rows.clone(), parts, passing);
+    }
+    let failing = |part: &_, left: &_| Ok(left ^ &passing(part, left)?);
+    Ok(rows ^ &narrow_in_turns(rows.clone(), parts, failing)?)
+}
+
+/// The `rows` that each of `parts` keeps. A part that fails is tried again once others have
+/// dropped rows.
+pub(crate) fn narrow_in_turns<P>(
+    mut rows: BooleanBuffer,
+    mut parts: Vec<P>,
+    keep: impl Fn(&P, &BooleanBuffer) -> Result<BooleanBuffer>,
+) -> Result<BooleanBuffer> {
+    loop {
+        let (before, mut failure) = (rows.count_set_bits(), None);
+        parts.retain(|part| match keep(part, &rows) {
+            Ok(kept) => {
+                rows = kept;
+                false
+            }
+            Err(error) => {
+                failure.get_or_insert(error);
+                true
+            }
+        });
+        match failure {
+            None => return Ok(rows),
+            Some(error) if rows.count_set_bits() == before => return Err(error),
+            Some(_) => {}
+        }
     }
 }
 

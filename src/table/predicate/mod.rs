@@ -14,7 +14,7 @@ mod tests;
 mod text_limits;
 mod translate;
 
-pub(crate) use condition::{Compiler, Condition};
+pub(crate) use condition::{Compiler, Condition, narrow_in_turns};
 pub(crate) use element_test::ElementTest;
 pub(crate) use functions::{FunctionInfo, StatsUse};
 pub(crate) use lance_sql::parse_lance_filter;

@@ -37,6 +37,19 @@ pub(crate) struct Translation {
     pub elements: Vec<(String, ValueSet)>,
     /// Conjuncts to evaluate on the values.
     pub remainder: Vec<Expr>,
+    /// Conjuncts of `remainder` that read no values. They are tried early, and may fail there.
+    pub tentative: Vec<Expr>,
+}
+
+impl Translation {
+    /// Makes exact conjuncts tentative if they may fail on a dataset that the values rule out.
+    /// Stats skip such a dataset, so without stats it must be no error either.
+    pub(crate) fn set_aside(&mut self, may_fail: impl Fn(&Expr) -> bool) {
+        if !self.remainder.is_empty() || !self.elements.is_empty() {
+            self.tentative = self.exact.extract_if(.., |it| may_fail(it)).collect();
+            self.remainder.extend(self.tentative.iter().cloned());
+        }
+    }
 }
 
 /// Translates predicates over the stored columns of a table.

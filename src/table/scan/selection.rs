@@ -29,6 +29,7 @@ const REMAINDER_SIZE: ChunkSize = ChunkSize {
 pub(crate) struct Selection {
     stats: Option<StatsStage>,
     exact: Vec<Condition>,
+    tentative: Option<Condition>,
     remainder: Option<Condition>,
 }
 
@@ -38,6 +39,7 @@ impl Selection {
         Ok(Self {
             stats: StatsStage::new(&translation.stats, compiler)?,
             exact: compiler.all(&translation.exact)?.into_iter().collect(),
+            tentative: compiler.all(&translation.tentative)?,
             remainder: compiler.all(&translation.remainder)?,
         })
     }
@@ -152,7 +154,8 @@ impl Selection {
             chunk.certain = verdict.certain;
             chunk = chunk.keep(&verdict.possible)?;
         }
-        for condition in &self.exact {
+        let exact = self.exact.iter().map(|condition| (condition, false));
+        for (condition, is_tentative) in exact.chain(self.tentative.iter().map(|it| (it, true))) {
             let mut passed = Vec::with_capacity(chunk.len());
             let schema = &condition.schema;
             for piece in chunk
@@ -160,7 +163,14 @@ impl Selection {
                 .split(table, schema, REMAINDER_SIZE, counters)
                 .await?
             {
-                passed.extend(&condition.evaluate(&piece.read(table, schema, counters).await?)?);
+                match condition.evaluate(&piece.read(table, schema, counters).await?) {
+                    Ok(outcome) => passed.extend(&outcome),
+                    Err(_) if is_tentative => {
+                        passed.resize(passed.len() + piece.len(), true);
+                        chunk.certain = BooleanBuffer::new_unset(chunk.len());
+                    }
+                    Err(error) => return Err(error),
+                }
             }
             chunk = chunk.keep(&passed.into())?;
         }

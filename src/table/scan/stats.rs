@@ -62,7 +62,8 @@ impl StatsStage {
         let mut exact = HashMap::new();
         for (expr, condition) in &self.exact {
             let batch = chunk.read(table, &condition.schema, counters).await?;
-            exact.insert(expr, condition.evaluate(&batch)?);
+            // A failure decides nothing here. The remainder meets it again, if the row is left.
+            exact.extend(condition.evaluate(&batch).ok().map(|passed| (expr, passed)));
         }
         let columns = self.variables.iter().zip(self.bounds.fields());
         let columns = columns.map(|(variable, field)| async {
@@ -87,8 +88,10 @@ fn evaluate(
     let none = || BooleanBuffer::new_unset(bounds.num_rows());
     let verdict = |possible, certain| BoundsVerdict { possible, certain };
     match filter {
-        StatsFilter::Unknown => Ok(verdict(all(), none())),
-        StatsFilter::Exact(expr) => Ok(verdict(exact[expr].clone(), exact[expr].clone())),
+        StatsFilter::Exact(expr) if let Some(passed) = exact.get(expr) => {
+            Ok(verdict(passed.clone(), passed.clone()))
+        }
+        StatsFilter::Unknown | StatsFilter::Exact(_) => Ok(verdict(all(), none())),
         StatsFilter::And(parts) => parts.iter().try_fold(verdict(all(), all()), |a, part| {
             let b = evaluate(part, bounds, exact)?;
             Ok(verdict(&a.possible & &b.possible, &a.certain & &b.certain))

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, UInt64Array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, UInt64Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int64Type};
 use datafusion::functions_aggregate::average::Avg;
 use datafusion::functions_aggregate::count::Count;
 use datafusion::functions_aggregate::min_max::{Max, Min};
@@ -19,6 +19,7 @@ use super::expressions::CellExprs;
 use super::groups::Stretch;
 use super::reduce::{CountValid, Reducer, fold};
 use crate::nd::broadcast::{Run, cell_count};
+use crate::sql::corrections::{WIDE_SUM, beneath_comparable, beneath_extreme};
 use crate::sql::physical_plan::points::{Loaded, PointsReader};
 use crate::table::scan::{ColumnSource, ViewColumn};
 use crate::{Error, Result};
@@ -35,7 +36,7 @@ pub(crate) enum AggregateKind {
 impl AggregateKind {
     /// Recognized by type, since a host may give these names to functions of its own.
     pub(crate) fn of(call: &AggregateFunctionExpr) -> Option<Self> {
-        let function = call.fun().inner();
+        let function = beneath_extreme(call.fun()).inner();
         let known = [
             (function.is::<Count>(), Self::Count),
             (function.is::<Sum>(), Self::Sum),
@@ -111,7 +112,7 @@ impl Measure {
             .is_some_and(|literal| !literal.value().is_null());
         let orders_as_int64 = matches!(data_type, Timestamp(..) | Duration(_) | Date32 | Date64)
             || (data_type.is_integer() && data_type != UInt64);
-        let variable = float_variable(expr, outputs);
+        let variable = float_variable(beneath_comparable(expr), outputs);
         let (argument, reducer): (_, Box<dyn Reducer>) = match (function, variable, &data_type) {
             (_, Some((column, Float32)), _) => (
                 Argument::Floats(column),
@@ -134,6 +135,17 @@ impl Measure {
             (AggregateKind::Sum, _, Int64) => (
                 computed(Int64)?,
                 fold::<Int64Type, Int64Type>(0, |_| true, |v| v, i64::wrapping_add),
+            ),
+            (AggregateKind::Sum, ..) if let Some(narrow) = widened_int64(expr, outputs) => (
+                Argument::Computed(
+                    CellExprs::new(std::slice::from_ref(narrow), outputs)?,
+                    Int64,
+                ),
+                fold::<Int64Type, Decimal128Type>(0, |_| true, i128::from, i128::wrapping_add),
+            ),
+            (AggregateKind::Sum, ..) if data_type == WIDE_SUM => (
+                computed(WIDE_SUM)?,
+                fold::<Decimal128Type, Decimal128Type>(0, |_| true, |v| v, i128::wrapping_add),
             ),
             (AggregateKind::Min, ..) if orders_as_int64 => (
                 computed(Int64)?,
@@ -191,11 +203,25 @@ impl Measure {
                 let counts = UInt64Array::new(counts.into(), results.nulls().cloned());
                 vec![Arc::new(counts), results]
             }
+            AggregateKind::Sum if self.data_type == WIDE_SUM => {
+                let sums = results.as_primitive::<Decimal128Type>().clone();
+                vec![Arc::new(sums.with_data_type(WIDE_SUM))]
+            }
             AggregateKind::Sum | AggregateKind::Min | AggregateKind::Max => {
                 vec![cast(&results, &self.data_type)?]
             }
         })
     }
+}
+
+/// The argument of `expr`, if that is an int64 which is cast to be summed without overflow.
+fn widened_int64<'a>(
+    expr: &'a Arc<dyn PhysicalExpr>,
+    outputs: &[ViewColumn],
+) -> Option<&'a Arc<dyn PhysicalExpr>> {
+    let cast = expr.downcast_ref::<CastExpr>()?;
+    let from = cast.expr().data_type(&ViewColumn::schema(outputs)).ok()?;
+    (from == DataType::Int64 && *cast.cast_type() == WIDE_SUM).then(|| cast.expr())
 }
 
 /// The output column and its type, if `expr` is a float variable, perhaps widened to float64.

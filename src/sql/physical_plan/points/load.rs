@@ -12,7 +12,7 @@ use futures::future::{self, try_join_all};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use super::cell_conditions::is_coarse;
+use super::cell_conditions::{ElementCondition, is_coarse};
 use super::loaded::Loaded;
 use super::place::{Croppable, Rows};
 use super::reader::PointsReader;
@@ -218,9 +218,13 @@ impl PointsReader {
 
     /// Applies the conditions on the columns of `stage`.
     fn test(&self, loaded: &mut Loaded, stage: Range<usize>) -> Result<()> {
-        for ((view, condition), column) in self.conditions.on_elements.iter().zip(&self.tested) {
-            if stage.contains(column) && !loaded.runs.is_empty() {
-                loaded.test(*column, view, condition)?;
+        for (position, (view, condition)) in self.conditions.on_elements.iter().enumerate() {
+            let column = self.tested[position];
+            if stage.contains(&column) && !loaded.runs.is_empty() {
+                match (loaded.test(column, view, condition), condition) {
+                    (Err(_), ElementCondition::Expression(_)) => loaded.postponed.push(position),
+                    (outcome, _) => outcome?,
+                }
             }
         }
         Ok(())

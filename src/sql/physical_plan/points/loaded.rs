@@ -43,6 +43,9 @@ pub(crate) struct Loaded {
     /// In the order of the reader's columns; `None` until read.
     columns: Vec<Option<Arc<Placed>>>,
     outcomes: Vec<Outcome>,
+    /// The conditions on elements that failed, by position. They are tried again on the cells that
+    /// the others leave.
+    pub(super) postponed: Vec<usize>,
 }
 
 impl Loaded {
@@ -55,6 +58,7 @@ impl Loaded {
             runs: grid.runs(&datasets),
             grid: Arc::new(grid),
             columns: vec![None; columns],
+            postponed: Vec::new(),
             outcomes: Vec::new(),
         }
     }
@@ -65,6 +69,7 @@ impl Loaded {
             grid: self.grid.clone(),
             runs,
             columns: self.columns.clone(),
+            postponed: self.postponed.clone(),
             outcomes: Vec::new(),
         }
     }

@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 
-use super::cell_conditions::{CellConditions, is_coarse};
+use super::cell_conditions::{CellConditions, ElementCondition, is_coarse};
 use super::loaded::Loaded;
 use crate::nd::batch_of;
 use crate::nd::broadcast::{Run, Slabs, cell_count, select};
 use crate::sql::physical_plan::partition_run::PartitionRun;
+use crate::table::predicate::narrow_in_turns;
 use crate::table::scan::{Anchor, ViewColumn};
 use crate::{Error, Result};
 
@@ -74,16 +76,41 @@ impl PointsReader {
         max_cells: usize,
     ) -> Result<Option<Vec<Run>>> {
         let masks = loaded.masks();
-        while let Some(mut runs) = slabs.next(&loaded.grid, &masks, max_cells) {
-            if let Some((_, condition)) = &self.conditions.on_cells {
-                let inputs = Self::batch(loaded, &condition.schema, &self.cell_inputs, &runs)?;
-                runs = select(&runs, &condition.evaluate(&inputs)?);
-            }
+        while let Some(runs) = slabs.next(&loaded.grid, &masks, max_cells) {
+            let runs = self.test_cells(loaded, runs)?;
             if !runs.is_empty() {
                 return Ok(Some(runs));
             }
         }
         Ok(None)
+    }
+
+    /// The cells of `runs` that pass the conditions which their elements have not decided.
+    fn test_cells(&self, loaded: &Loaded, runs: Vec<Run>) -> Result<Vec<Run>> {
+        let mut tests = Vec::new();
+        if let Some((_, condition)) = &self.conditions.on_cells {
+            tests.push((
+                condition,
+                Self::batch(loaded, &condition.schema, &self.cell_inputs, &runs)?,
+            ));
+        }
+        for &position in &loaded.postponed {
+            if let (_, ElementCondition::Expression(condition)) =
+                &self.conditions.on_elements[position]
+            {
+                let column = [self.tested[position]];
+                tests.push((
+                    condition,
+                    Self::batch(loaded, &condition.schema, &column, &runs)?,
+                ));
+            }
+        }
+        if tests.is_empty() {
+            return Ok(runs);
+        }
+        let all = BooleanBuffer::new_set(cell_count(&runs));
+        let passed = narrow_in_turns(all, tests, |(test, inputs), left| test.among(inputs, left));
+        Ok(select(&runs, &passed?))
     }
 
     /// Broadcasts `columns`, which `schema` describes, to the cells of `runs`.

@@ -1,0 +1,204 @@
+//! DataFusion lets integer arithmetic and `sum` wrap around. Here that is an error, and each result
+//! keeps its type.
+//!
+//! A sum is taken in 128 bits, so only its end must fit, whatever the order of the rows.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Datum, UInt64Array};
+use arrow::compute::kernels::numeric::{add, mul, neg, sub};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, UInt32Type};
+use arrow::error::ArrowError;
+use datafusion::common::{DFSchema, Result, exec_err, plan_err};
+use datafusion::functions_aggregate::sum::Sum;
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, LogicalPlan, Operator, ScalarUDF, WindowFunctionDefinition, cast,
+};
+
+use super::hidden_function::HiddenFunction;
+use super::rewriting::{NodeRewrite, input_schema, map_columns, rewrite_parts};
+
+/// The type in which integers are summed.
+pub(crate) const WIDE_SUM: DataType = DataType::Decimal128(38, 0);
+
+const ADD: HiddenFunction = HiddenFunction::new("__add", |it| binary(it, add));
+const SUBTRACT: HiddenFunction = HiddenFunction::new("__subtract", |it| binary(it, sub));
+const MULTIPLY: HiddenFunction = HiddenFunction::new("__multiply", |it| binary(it, mul));
+const SHIFT: HiddenFunction = HiddenFunction::new("__shift_left", |it| binary(it, shift_left));
+const NEGATE: HiddenFunction = HiddenFunction::new("__negate", |it| named(neg(&it[0]), &it[0]));
+const SIGNED_SUM: HiddenFunction = HiddenFunction {
+    returns: Some(&DataType::Int64),
+    ..HiddenFunction::new("__signed_sum", |it| narrow_sum(&it[0], &DataType::Int64))
+};
+const UNSIGNED_SUM: HiddenFunction = HiddenFunction {
+    returns: Some(&DataType::UInt64),
+    ..HiddenFunction::new("__unsigned_sum", |it| narrow_sum(&it[0], &DataType::UInt64))
+};
+
+pub(super) const RULE: NodeRewrite = NodeRewrite {
+    name: "lance_nd_integer_overflow",
+    rewrite: |node| with_wide_sums(rewrite_parts(node, checked)?),
+};
+
+pub(super) fn functions() -> [Arc<ScalarUDF>; 7] {
+    [
+        ADD,
+        SUBTRACT,
+        MULTIPLY,
+        SHIFT,
+        NEGATE,
+        SIGNED_SUM,
+        UNSIGNED_SUM,
+    ]
+    .map(HiddenFunction::udf)
+}
+
+type Computed = std::result::Result<ArrayRef, ArrowError>;
+
+fn binary(
+    operands: &[ArrayRef],
+    kernel: fn(&dyn Datum, &dyn Datum) -> Computed,
+) -> Result<ArrayRef> {
+    match operands {
+        [left, right] => named(kernel(left, right), left),
+        _ => plan_err!("an operator takes two operands"),
+    }
+}
+
+fn named(result: Computed, operand: &ArrayRef) -> Result<ArrayRef> {
+    match result {
+        Err(ArrowError::ArithmeticOverflow(cause) | ArrowError::CastError(cause)) => exec_err!(
+            "integer overflow in {}; cast an operand to a wider type, such as BIGINT or DOUBLE \
+             ({cause})",
+            operand.data_type()
+        ),
+        other => Ok(other?),
+    }
+}
+
+fn strict_cast(values: &dyn Array, to: &DataType) -> Computed {
+    let strict = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    cast_with_options(values, to, &strict)
+}
+
+fn shift_left(values: &dyn Datum, bits: &dyn Datum) -> Computed {
+    let bits = strict_cast(bits.get().0, &DataType::UInt32)?;
+    let factors: UInt64Array = bits.as_primitive::<UInt32Type>().try_unary(|bits| {
+        let overflow = || ArrowError::ArithmeticOverflow(format!("a shift by {bits} bits"));
+        1_u64.checked_shl(bits).ok_or_else(overflow)
+    })?;
+    mul(values, &strict_cast(&factors, values.get().0.data_type())?)
+}
+
+fn narrow_sum(sums: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    strict_cast(sums, to).or_else(|_| {
+        exec_err!(
+            "integer overflow: a sum does not fit in {to}; cast its argument to DOUBLE or to \
+             DECIMAL(38, 0)"
+        )
+    })
+}
+
+fn checked(expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    let is_integer = |expr: &Expr| expr.get_type(schema).is_ok_and(|it| it.is_integer());
+    let function = |operator| match operator {
+        Operator::Plus => Some(ADD),
+        Operator::Minus => Some(SUBTRACT),
+        Operator::Multiply => Some(MULTIPLY),
+        Operator::BitwiseShiftLeft => Some(SHIFT),
+        _ => None,
+    };
+    Ok(match expr {
+        Expr::BinaryExpr(operation)
+            if let Some(function) = function(operation.op)
+                && is_integer(&operation.right)
+                && is_integer(&operation.left) =>
+        {
+            function.udf().call(vec![*operation.left, *operation.right])
+        }
+        Expr::Negative(operand) if is_integer(&operand) => NEGATE.of(*operand),
+        other => other,
+    })
+}
+
+fn with_wide_sums(mut node: LogicalPlan) -> Result<LogicalPlan> {
+    let (schema, columns) = (input_schema(&node)?, node.schema().fields().len());
+    let calls = match &mut node {
+        LogicalPlan::Aggregate(aggregate) => &mut aggregate.aggr_expr,
+        LogicalPlan::Window(window) => &mut window.window_expr,
+        _ => return Ok(node),
+    };
+    // The calls give the last columns, whose names do not show a cast.
+    let mut narrowing = vec![None; columns - calls.len()];
+    narrowing.extend(calls.iter_mut().map(|call| widen_sum(call, &schema)));
+    if narrowing.iter().all(Option::is_none) {
+        return Ok(node);
+    }
+    let narrowed = map_columns(
+        node.recompute_schema()?.into(),
+        |at, column| match narrowing[at] {
+            Some(function) => function.of(column),
+            None => column,
+        },
+    );
+    Ok(Arc::unwrap_or_clone(narrowed?))
+}
+
+/// If `call` is a sum that may overflow, widens it and returns the function that narrows it again.
+fn widen_sum(call: &mut Expr, schema: &DFSchema) -> Option<HiddenFunction> {
+    let (function, arguments) = match call {
+        Expr::Alias(alias) => return widen_sum(&mut alias.expr, schema),
+        Expr::AggregateFunction(call) => (&call.func, &mut call.params.args),
+        Expr::WindowFunction(call) => match &call.fun {
+            WindowFunctionDefinition::AggregateUDF(function)
+                // DataFusion has such a sliding sum for 64 bits only.
+                if !call.params.distinct || call.params.window_frame.is_ever_expanding() =>
+            {
+                (function, &mut call.params.args)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let argument = arguments
+        .first_mut()
+        .filter(|_| function.inner().is::<Sum>())?;
+    // It would take 2⁴⁷ rows of 16 bits.
+    if let Expr::Cast(cast) = argument
+        && cast
+            .expr
+            .get_type(schema)
+            .ok()?
+            .primitive_width()
+            .is_some_and(|bytes| bytes <= 2)
+    {
+        return None;
+    }
+    let narrow = match argument.get_type(schema).ok()? {
+        DataType::Int64 => SIGNED_SUM,
+        DataType::UInt64 => UNSIGNED_SUM,
+        _ => return None,
+    };
+    *argument = cast(take(argument), WIDE_SUM);
+    Some(narrow)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::corrections::plain_session::answer;
+
+    #[tokio::test]
+    async fn datafusion_wraps_around() {
+        for query in [
+            "SELECT 9223372036854775807 + 1",
+            "SELECT sum(column1) FROM (VALUES (9223372036854775807), (1))",
+        ] {
+            assert_eq!(answer(&[query]).await.unwrap(), i64::MIN.to_string());
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Adds the corrections that change how a session treats all its tables. A host must ask for them.
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionStateBuilder;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::optimizer::push_down_filter::PushDownFilter;
+
+use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
+use super::{
+    aggregate_inputs, float_order, grouped_extremes, integer_overflow, redundant_keys, top_groups,
+    unwrapped_casts,
+};
+
+pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
+    let scalars = builder.scalar_functions().get_or_insert_default();
+    scalars.extend([float_order::function(), unwrapped_casts::function()]);
+    scalars.extend(integer_overflow::functions());
+    let aggregates = builder.aggregate_functions().get_or_insert_default();
+    aggregates.extend(grouped_extremes::functions());
+    let planners = builder.relation_planners().get_or_insert_default();
+    planners.push(Arc::new(MendDependencies));
+
+    let analyzer = builder.analyzer().get_or_insert_default();
+    for rule in [
+        unwrapped_casts::RULE,
+        integer_overflow::RULE,
+        float_order::RULE,
+        grouped_extremes::RULE,
+    ] {
+        analyzer.rules.push(Arc::new(rule));
+    }
+
+    let optimizer = builder.optimizer().get_or_insert_default();
+    redundant_keys::remove_rule(optimizer);
+    for rule in std::mem::take(&mut optimizer.rules) {
+        if TRUSTING_RULES.contains(&rule.name()) {
+            optimizer.rules.push(Arc::new(ForgetDependencies));
+        }
+        let moves_filters = rule.name() == PushDownFilter::new().name();
+        optimizer.rules.push(rule);
+        if moves_filters {
+            optimizer
+                .rules
+                .push(Arc::new(float_order::PlainScanFilters));
+        }
+    }
+    top_groups::remove_rule(builder.physical_optimizers().get_or_insert_default());
+    aggregate_inputs::skip_input_check(builder.config().get_or_insert_default().options_mut());
+}

@@ -1,0 +1,61 @@
+//! Where a cast is compared with a constant, DataFusion casts the constant back instead. That is
+//! wrong if either way loses something, so such a cast is hidden inside a function.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, Result};
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, ScalarUDF, TryCast};
+
+use super::hidden_function::HiddenFunction;
+use super::rewriting::{NodeRewrite, rewrite_parts};
+
+const KEPT: HiddenFunction = HiddenFunction::new("__kept", |it| Ok(Arc::clone(&it[0])));
+
+pub(super) const RULE: NodeRewrite = NodeRewrite {
+    name: "lance_nd_unwrapped_casts",
+    rewrite: |node| rewrite_parts(node, hide_cast),
+};
+
+pub(super) fn function() -> Arc<ScalarUDF> {
+    KEPT.udf()
+}
+
+fn hide_cast(expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) =
+        &expr
+    else {
+        return Ok(expr);
+    };
+    let is_exact = |it: &DataType| it.is_integer() || it.is_decimal();
+    let loses = match (value.get_type(schema), field.data_type()) {
+        (Ok(DataType::Timestamp(..)), DataType::Timestamp(..)) => true,
+        (Ok(from), to) if is_exact(&from) && is_exact(to) => {
+            from.is_decimal() || matches!(expr, Expr::TryCast(_))
+        }
+        _ => false,
+    };
+    Ok(if loses { KEPT.of(expr) } else { expr })
+}
+
+/// `expr` with its casts in the open, for a scan that knows which of them change a comparison.
+pub(crate) fn with_open_casts(expr: Expr) -> Result<Expr> {
+    let opened = expr.transform_up(|part| match KEPT.argument(&part) {
+        Some(cast) => Ok(Transformed::yes(cast.clone())),
+        None => Ok(Transformed::no(part)),
+    });
+    Ok(opened?.data)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::corrections::plain_session::answer;
+
+    #[tokio::test]
+    async fn datafusion_compares_a_value_that_the_cast_makes_null() {
+        let create = "CREATE TABLE t (i INT) AS VALUES (-200)";
+        let query = "SELECT count(*) FROM t WHERE TRY_CAST(i AS TINYINT) < 3";
+        assert_eq!(answer(&[create, query]).await.unwrap(), "1");
+    }
+}
