@@ -42,17 +42,23 @@ pub(super) const RULE: NodeRewrite = NodeRewrite {
     rewrite: |node| with_wide_sums(rewrite_parts(node, checked)?),
 };
 
+const FUNCTIONS: [HiddenFunction; 7] = [
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    SHIFT,
+    NEGATE,
+    SIGNED_SUM,
+    UNSIGNED_SUM,
+];
+
 pub(super) fn functions() -> [Arc<ScalarUDF>; 7] {
-    [
-        ADD,
-        SUBTRACT,
-        MULTIPLY,
-        SHIFT,
-        NEGATE,
-        SIGNED_SUM,
-        UNSIGNED_SUM,
-    ]
-    .map(HiddenFunction::udf)
+    FUNCTIONS.map(HiddenFunction::udf)
+}
+
+/// Whether the function of this name is one of those that report an overflow.
+pub(super) fn is_checked(name: &str) -> bool {
+    FUNCTIONS.iter().any(|function| function.name == name)
 }
 
 type Computed = std::result::Result<ArrayRef, ArrowError>;

@@ -5,9 +5,11 @@
 //! the others.
 
 mod aggregate_inputs;
+mod captured_columns;
 mod far_time_rounding;
 mod float_order;
 mod grouped_extremes;
+mod guarded_filters;
 mod hidden_function;
 mod ignored_clauses;
 mod integer_overflow;
@@ -16,6 +18,7 @@ mod optional;
 #[cfg(test)]
 mod plain_session;
 mod prepared_rewrites;
+mod projection_pushdown;
 mod redundant_keys;
 mod rewriting;
 mod struct_casts;

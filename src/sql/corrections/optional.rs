@@ -6,10 +6,11 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::optimizer::OptimizerRule;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 
+use super::guarded_filters::GuardedFilters;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
-    aggregate_inputs, float_order, grouped_extremes, integer_overflow, redundant_keys, top_groups,
-    unwrapped_casts,
+    aggregate_inputs, captured_columns, float_order, grouped_extremes, integer_overflow,
+    projection_pushdown, redundant_keys, top_groups, unwrapped_casts,
 };
 
 pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
@@ -27,6 +28,7 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
         integer_overflow::RULE,
         float_order::RULE,
         grouped_extremes::RULE,
+        captured_columns::RULE,
     ] {
         analyzer.rules.push(Arc::new(rule));
     }
@@ -45,6 +47,10 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
                 .push(Arc::new(float_order::PlainScanFilters));
         }
     }
-    top_groups::remove_rule(builder.physical_optimizers().get_or_insert_default());
+
+    let optimizer = builder.physical_optimizers().get_or_insert_default();
+    top_groups::remove_rule(optimizer);
+    projection_pushdown::let_rule_fail(optimizer);
+    optimizer.rules.push(Arc::new(GuardedFilters));
     aggregate_inputs::skip_input_check(builder.config().get_or_insert_default().options_mut());
 }
