@@ -20,7 +20,7 @@ use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use half::f16;
 
-use super::hidden_function::HiddenFunction;
+use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{
     NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, rewrite_parts,
     under_its_name,
@@ -29,7 +29,7 @@ use crate::nd::{self, simd::vectorized};
 
 const COMPARABLE: HiddenFunction = HiddenFunction {
     simplify,
-    ..HiddenFunction::new("__comparable", |arguments| one_zero_and_nan(&arguments[0]))
+    ..HiddenFunction::new("__comparable", Kernel::OneArray(one_zero_and_nan))
 };
 
 /// The functions that compare their arguments, or the elements of those.

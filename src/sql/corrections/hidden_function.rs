@@ -19,13 +19,20 @@ static ANY_ARGUMENTS: Signature = Signature {
     parameter_names: None,
 };
 
+/// How a function computes its result.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kernel {
+    OneArray(fn(&ArrayRef) -> Result<ArrayRef>),
+    Values(fn(&[ColumnarValue]) -> Result<ColumnarValue>),
+}
+
 type Preimage = fn(&Expr, &Expr, &SimplifyContext) -> Option<PreimageResult>;
 
 /// A function that is NULL only where an argument is. It is known by its name, also on a cluster.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct HiddenFunction {
     pub name: &'static str,
-    pub kernel: fn(&[ArrayRef]) -> Result<ArrayRef>,
+    pub kernel: Kernel,
     /// `None` for the type of the first argument.
     pub returns: Option<&'static DataType>,
     /// A simpler expression, given the first argument.
@@ -35,10 +42,7 @@ pub(super) struct HiddenFunction {
 }
 
 impl HiddenFunction {
-    pub(super) const fn new(
-        name: &'static str,
-        kernel: fn(&[ArrayRef]) -> Result<ArrayRef>,
-    ) -> Self {
+    pub(super) const fn new(name: &'static str, kernel: Kernel) -> Self {
         Self {
             name,
             kernel,
@@ -107,12 +111,14 @@ impl ScalarUDFImpl for HiddenFunction {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let result = (self.kernel)(&ColumnarValue::values_to_arrays(&call.args)?)?;
-        let is_scalar = |argument| matches!(argument, &ColumnarValue::Scalar(_));
-        Ok(match call.args.iter().all(is_scalar) {
-            true => ScalarValue::try_from_array(&result, 0)?.into(),
-            false => result.into(),
-        })
+        match (self.kernel, &call.args[..]) {
+            (Kernel::Values(kernel), all) => kernel(all),
+            (Kernel::OneArray(kernel), [ColumnarValue::Array(array)]) => Ok(kernel(array)?.into()),
+            (Kernel::OneArray(kernel), [ColumnarValue::Scalar(scalar)]) => {
+                Ok(ScalarValue::try_from_array(&kernel(&scalar.to_array()?)?, 0)?.into())
+            }
+            _ => plan_err!("{} takes one argument", self.name),
+        }
     }
 
     fn simplify(&self, args: Vec<Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {

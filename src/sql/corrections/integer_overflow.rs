@@ -6,35 +6,44 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Datum, UInt64Array};
-use arrow::compute::kernels::numeric::{add, mul, neg, sub};
+use arrow::array::{Array, ArrayRef, AsArray, Datum, Scalar, UInt64Array};
+use arrow::compute::kernels::numeric::{add, div, mul, neg, rem, sub};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, UInt32Type};
 use arrow::error::ArrowError;
-use datafusion::common::{DFSchema, Result, exec_err, plan_err};
+use datafusion::common::{
+    DFSchema, DataFusionError, Result, exec_datafusion_err, exec_err, plan_datafusion_err,
+};
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::{
-    Expr, ExprSchemable, LogicalPlan, Operator, ScalarUDF, WindowFunctionDefinition, cast,
+    BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, ScalarUDF,
+    WindowFunctionDefinition, cast, lit,
 };
+use datafusion::physical_expr_common::datum::apply;
 
-use super::hidden_function::HiddenFunction;
+use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{NodeRewrite, input_schema, map_columns, rewrite_parts};
 
 /// The type in which integers are summed.
 pub(crate) const WIDE_SUM: DataType = DataType::Decimal128(38, 0);
 
-const ADD: HiddenFunction = HiddenFunction::new("__add", |it| binary(it, add));
-const SUBTRACT: HiddenFunction = HiddenFunction::new("__subtract", |it| binary(it, sub));
-const MULTIPLY: HiddenFunction = HiddenFunction::new("__multiply", |it| binary(it, mul));
-const SHIFT: HiddenFunction = HiddenFunction::new("__shift_left", |it| binary(it, shift_left));
-const NEGATE: HiddenFunction = HiddenFunction::new("__negate", |it| named(neg(&it[0]), &it[0]));
+/// `__checked(a, '+', b, '*', c)` is `(a + b) * c`. A chain is one call, since the time to plan
+/// nested calls grows with the fourth power of their depth.
+const CHAIN: HiddenFunction = HiddenFunction::new("__checked", Kernel::Values(chain));
+const NEGATE: HiddenFunction = HiddenFunction::new("__negate", Kernel::OneArray(negate));
 const SIGNED_SUM: HiddenFunction = HiddenFunction {
     returns: Some(&DataType::Int64),
-    ..HiddenFunction::new("__signed_sum", |it| narrow_sum(&it[0], &DataType::Int64))
+    ..HiddenFunction::new(
+        "__signed_sum",
+        Kernel::OneArray(|it| narrow_sum(it, &DataType::Int64)),
+    )
 };
 const UNSIGNED_SUM: HiddenFunction = HiddenFunction {
     returns: Some(&DataType::UInt64),
-    ..HiddenFunction::new("__unsigned_sum", |it| narrow_sum(&it[0], &DataType::UInt64))
+    ..HiddenFunction::new(
+        "__unsigned_sum",
+        Kernel::OneArray(|it| narrow_sum(it, &DataType::UInt64)),
+    )
 };
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
@@ -42,17 +51,9 @@ pub(super) const RULE: NodeRewrite = NodeRewrite {
     rewrite: |node| with_wide_sums(rewrite_parts(node, checked)?),
 };
 
-const FUNCTIONS: [HiddenFunction; 7] = [
-    ADD,
-    SUBTRACT,
-    MULTIPLY,
-    SHIFT,
-    NEGATE,
-    SIGNED_SUM,
-    UNSIGNED_SUM,
-];
+const FUNCTIONS: [HiddenFunction; 4] = [CHAIN, NEGATE, SIGNED_SUM, UNSIGNED_SUM];
 
-pub(super) fn functions() -> [Arc<ScalarUDF>; 7] {
+pub(super) fn functions() -> [Arc<ScalarUDF>; 4] {
     FUNCTIONS.map(HiddenFunction::udf)
 }
 
@@ -63,25 +64,43 @@ pub(super) fn is_checked(name: &str) -> bool {
 
 type Computed = std::result::Result<ArrayRef, ArrowError>;
 
-fn binary(
-    operands: &[ArrayRef],
-    kernel: fn(&dyn Datum, &dyn Datum) -> Computed,
-) -> Result<ArrayRef> {
-    match operands {
-        [left, right] => named(kernel(left, right), left),
-        _ => plan_err!("an operator takes two operands"),
+fn chain(arguments: &[ColumnarValue]) -> Result<ColumnarValue> {
+    let malformed = || plan_datafusion_err!("{} takes operands and operators in turn", CHAIN.name);
+    let (first, steps) = arguments.split_first().ok_or_else(malformed)?;
+    steps.chunks(2).try_fold(first.clone(), |left, step| {
+        let [ColumnarValue::Scalar(operator), right] = step else {
+            return Err(malformed());
+        };
+        let kernel = match operator.try_as_str().flatten() {
+            Some("+") => add,
+            Some("-") => sub,
+            Some("*") => mul,
+            Some("/") => div,
+            Some("%") => rem,
+            Some("<<") => shift_left,
+            _ => return Err(malformed()),
+        };
+        apply(&left, right, kernel).map_err(|error| named(error, &left.data_type()))
+    })
+}
+
+fn named(error: DataFusionError, data_type: &DataType) -> DataFusionError {
+    match error {
+        DataFusionError::ArrowError(ref cause, _)
+            if let ArrowError::ArithmeticOverflow(cause) | ArrowError::CastError(cause) =
+                &**cause =>
+        {
+            exec_datafusion_err!(
+                "integer overflow in {data_type}; cast an operand to a wider type, such as BIGINT \
+                 or DOUBLE ({cause})"
+            )
+        }
+        other => other,
     }
 }
 
-fn named(result: Computed, operand: &ArrayRef) -> Result<ArrayRef> {
-    match result {
-        Err(ArrowError::ArithmeticOverflow(cause) | ArrowError::CastError(cause)) => exec_err!(
-            "integer overflow in {}; cast an operand to a wider type, such as BIGINT or DOUBLE \
-             ({cause})",
-            operand.data_type()
-        ),
-        other => Ok(other?),
-    }
+fn negate(values: &ArrayRef) -> Result<ArrayRef> {
+    neg(values).map_err(|error| named(error.into(), values.data_type()))
 }
 
 fn strict_cast(values: &dyn Array, to: &DataType) -> Computed {
@@ -93,12 +112,17 @@ fn strict_cast(values: &dyn Array, to: &DataType) -> Computed {
 }
 
 fn shift_left(values: &dyn Datum, bits: &dyn Datum) -> Computed {
-    let bits = strict_cast(bits.get().0, &DataType::UInt32)?;
+    let (bits, is_scalar) = bits.get();
+    let bits = strict_cast(bits, &DataType::UInt32)?;
     let factors: UInt64Array = bits.as_primitive::<UInt32Type>().try_unary(|bits| {
         let overflow = || ArrowError::ArithmeticOverflow(format!("a shift by {bits} bits"));
         1_u64.checked_shl(bits).ok_or_else(overflow)
     })?;
-    mul(values, &strict_cast(&factors, values.get().0.data_type())?)
+    let factors = strict_cast(&factors, values.get().0.data_type())?;
+    match is_scalar {
+        true => mul(values, &Scalar::new(factors)),
+        false => mul(values, &factors),
+    }
 }
 
 fn narrow_sum(sums: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
@@ -112,20 +136,23 @@ fn narrow_sum(sums: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 fn checked(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let is_integer = |expr: &Expr| expr.get_type(schema).is_ok_and(|it| it.is_integer());
-    let function = |operator| match operator {
-        Operator::Plus => Some(ADD),
-        Operator::Minus => Some(SUBTRACT),
-        Operator::Multiply => Some(MULTIPLY),
-        Operator::BitwiseShiftLeft => Some(SHIFT),
-        _ => None,
+    let is_chain = |expr: &Expr| CHAIN.argument(expr).is_some();
+    let is_step = |BinaryExpr { left, op, right }: &BinaryExpr| match op {
+        Operator::Plus | Operator::Minus | Operator::Multiply | Operator::BitwiseShiftLeft => {
+            is_integer(right) && (is_chain(left) || is_integer(left))
+        }
+        // DataFusion checks these itself, but they must not break a chain.
+        Operator::Divide | Operator::Modulo => is_chain(left) && is_integer(right),
+        _ => false,
     };
     Ok(match expr {
-        Expr::BinaryExpr(operation)
-            if let Some(function) = function(operation.op)
-                && is_integer(&operation.right)
-                && is_integer(&operation.left) =>
-        {
-            function.udf().call(vec![*operation.left, *operation.right])
+        Expr::BinaryExpr(step) if is_step(&step) => {
+            let mut arguments = match *step.left {
+                Expr::ScalarFunction(call) if call.name() == CHAIN.name => call.args,
+                first => vec![first],
+            };
+            arguments.extend([lit(step.op.to_string()), *step.right]);
+            CHAIN.udf().call(arguments)
         }
         Expr::Negative(operand) if is_integer(&operand) => NEGATE.of(*operand),
         other => other,

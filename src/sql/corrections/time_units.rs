@@ -16,7 +16,7 @@ use datafusion::logical_expr::preimage::PreimageResult;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, ScalarUDF};
 
-use super::hidden_function::HiddenFunction;
+use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{compared, compared_with_subquery, map_columns};
 use super::time_literals::nanoseconds_in;
 
@@ -25,7 +25,7 @@ const WIDE: DataType = DataType::Decimal128(38, 0);
 const INSTANT: HiddenFunction = HiddenFunction {
     returns: Some(&WIDE),
     preimage: ticks_at,
-    ..HiddenFunction::new("__instant", |arguments| nanoseconds(&arguments[0]))
+    ..HiddenFunction::new("__instant", Kernel::OneArray(nanoseconds))
 };
 
 pub(crate) fn instant_function() -> Arc<ScalarUDF> {

@@ -8,10 +8,11 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{Cast, Expr, ExprSchemable, ScalarUDF, TryCast};
 
-use super::hidden_function::HiddenFunction;
+use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{NodeRewrite, rewrite_parts};
 
-const KEPT: HiddenFunction = HiddenFunction::new("__kept", |it| Ok(Arc::clone(&it[0])));
+const KEPT: HiddenFunction =
+    HiddenFunction::new("__kept", Kernel::OneArray(|it| Ok(Arc::clone(it))));
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_unwrapped_casts",
