@@ -76,11 +76,11 @@ def test_the_plain_where_prunes(points):
     assert metric(query, "datasets_pruned") == 1
 
 
-def test_zeros_compare_as_in_datafusion_with_stats_too(uri):
+def test_the_two_zeros_are_equal_with_stats_too(uri):
     create(uri, [profile(-0.0, [1]), profile(0.0, [2])], stats=True)
-    for test in ("lat < 0.0", "lat = 0.0", "lat >= 0.0", "lat IN (0.0, 1, 2, 3)"):
-        plain = rows(f"SELECT temp FROM (SELECT * FROM nd_points('{uri}') LIMIT 9) WHERE {test}")
-        assert rows(f"SELECT temp FROM nd_points('{uri}') WHERE {test}") == plain != []
+    assert rows(f"SELECT temp FROM nd_points('{uri}') WHERE lat < 0.0") == []
+    for test in ("lat = 0.0", "lat >= 0.0", "lat IN (0.0, 1, 2, 3)"):
+        assert rows(f"SELECT temp FROM nd_points('{uri}') WHERE {test}") == [(1,), (2,)]
 
 
 def test_a_key_is_not_computed_for_cells_that_the_filter_drops(uri):

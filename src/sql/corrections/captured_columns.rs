@@ -1,12 +1,10 @@
 //! For `x > ALL (subquery)` and `ANY`, DataFusion moves the comparison into the subquery. If the
 //! column of that is called `x` too, the comparison takes it for both sides.
 
-use std::sync::Arc;
-
 use datafusion::common::{DFSchema, Result};
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+use datafusion::logical_expr::Expr;
 
-use super::rewriting::{NodeRewrite, rewrite_parts};
+use super::rewriting::{NodeRewrite, map_member, rewrite_parts};
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_captured_columns",
@@ -14,13 +12,8 @@ pub(super) const RULE: NodeRewrite = NodeRewrite {
 };
 
 fn with_own_name(mut expr: Expr, _: &DFSchema) -> Result<Expr> {
-    if let Expr::SetComparison(test) = &mut expr
-        && let members = &mut test.subquery.subquery
-        && let [column] = &members.schema().columns()[..]
-    {
-        let renamed = Expr::Column(column.clone()).alias("__member");
-        let projection = Projection::try_new(vec![renamed], Arc::clone(members))?;
-        *members = Arc::new(LogicalPlan::Projection(projection));
+    if let Expr::SetComparison(test) = &mut expr {
+        map_member(&mut test.subquery.subquery, |column| column)?;
     }
     Ok(expr)
 }

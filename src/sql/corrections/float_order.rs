@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, make_array};
 use arrow::datatypes::{ArrowNativeTypeOp, DataType, Float16Type, Float32Type, Float64Type};
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, JoinConstraint, Result, ScalarValue};
 use datafusion::logical_expr::expr::{AggregateFunction, Sort};
-use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
     Distinct, Expr, ExprSchemable, Filter, LogicalPlan, Operator, ScalarUDF, lit,
 };
@@ -22,7 +22,7 @@ use half::f16;
 
 use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{
-    NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, rewrite_parts,
+    NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, map_member, rewrite_parts,
     under_its_name,
 };
 use crate::nd::{self, simd::vectorized};
@@ -133,15 +133,27 @@ fn sort_keys(order: &mut [Sort]) -> impl Iterator<Item = &mut Expr> {
     order.iter_mut().map(|sort| &mut sort.expr)
 }
 
-fn with_comparable_columns(plan: &Arc<LogicalPlan>) -> Result<Arc<LogicalPlan>> {
-    map_columns(Arc::clone(plan), |_, it| comparable(it, plan.schema()))
+/// The columns by which `plan` is tied to an outer query. Joining it needs them as they are.
+fn correlated_columns(plan: &LogicalPlan) -> Result<Vec<Expr>> {
+    let mut columns = Vec::new();
+    plan.apply(|node| {
+        if let LogicalPlan::Filter(filter) = node {
+            let ties = split_conjunction(&filter.predicate).into_iter();
+            let tied = ties.filter(|it| it.contains_outer()).flat_map(Expr::column_refs);
+            columns.extend(tied.cloned().map(Expr::Column));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(columns)
 }
 
 fn with_comparable_operands(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let compares = |name: &str| COMPARING.split(' ').any(|known| known == name);
-    if let Some((value, subquery)) = compared_with_subquery(&mut expr) {
+    if let Some((value, members)) = compared_with_subquery(&mut expr)
+        && holds_floats(&value.get_type(schema)?)
+    {
         make_comparable([value], schema);
-        *subquery = with_comparable_columns(subquery)?;
+        map_member(members, |member| COMPARABLE.of(member))?;
     }
     match &mut expr {
         Expr::Case(case) if case.expr.is_some() => {
@@ -175,7 +187,15 @@ fn with_comparable_operands(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
 
 fn with_comparable_keys(mut node: LogicalPlan) -> Result<LogicalPlan> {
     let schema = &input_schema(&node)?;
-    let key = |key| under_its_name(key, |it| Ok(comparable(it, schema))).map(Transformed::yes);
+    let tied = match node {
+        LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(_) => correlated_columns(&node)?,
+        _ => Vec::new(),
+    };
+    let as_key = |key| match tied.contains(&key) {
+        true => key,
+        false => comparable(key, schema),
+    };
+    let key = |key| under_its_name(key, |it| Ok(as_key(it))).map(Transformed::yes);
     let group_keys = |keys: &mut Vec<Expr>| -> Result<()> {
         for expr in keys {
             *expr = match take(expr) {
@@ -188,7 +208,9 @@ fn with_comparable_keys(mut node: LogicalPlan) -> Result<LogicalPlan> {
     match &mut node {
         LogicalPlan::Sort(sort) => make_comparable(sort_keys(&mut sort.expr), schema),
         LogicalPlan::Aggregate(aggregate) => group_keys(&mut aggregate.group_expr)?,
-        LogicalPlan::Distinct(Distinct::All(input)) => *input = with_comparable_columns(input)?,
+        LogicalPlan::Distinct(Distinct::All(input)) => {
+*input = map_columns(Arc::clone(input), |_, column| as_key(column))?;
+}
         LogicalPlan::Distinct(Distinct::On(distinct)) => {
             group_keys(&mut distinct.on_expr)?;
             for expr in distinct.sort_expr.iter_mut().flat_map(|it| sort_keys(it)) {

@@ -6,6 +6,7 @@
 
 mod aggregate_inputs;
 mod captured_columns;
+mod cast_names;
 mod far_time_rounding;
 mod float_order;
 mod grouped_extremes;
@@ -21,6 +22,7 @@ mod prepared_rewrites;
 mod projection_pushdown;
 mod redundant_keys;
 mod rewriting;
+mod set_multiplicity;
 mod struct_casts;
 mod time_literals;
 mod time_units;
@@ -30,6 +32,7 @@ mod unwrapped_casts;
 mod year_filters;
 
 pub(crate) use aggregate_inputs::skip_input_check;
+pub(crate) use cast_names::plan_with_distinct_casts;
 pub(crate) use far_time_rounding::extend_to_far_times;
 pub(crate) use float_order::{Nan, beneath_comparable, in_plain_comparisons};
 pub(crate) use grouped_extremes::beneath_extreme;
@@ -40,6 +43,7 @@ pub(crate) use leaf_pushdown::local_plan;
 pub(crate) use leaf_pushdown::without_leaf_pushdown;
 pub(crate) use optional::add_optional;
 pub(crate) use prepared_rewrites::RewritePrepared;
+pub(crate) use set_multiplicity::with_counted_copies;
 pub(crate) use struct_casts::without_lossy_casts;
 pub(crate) use time_literals::TimeLiterals;
 pub(crate) use time_units::{TimeUnits, instant_function};

@@ -90,6 +90,18 @@ pub(super) fn map_columns(
     Ok(Arc::new(LogicalPlan::Projection(projection)))
 }
 
+/// The subquery `members` with `change` applied to its one column, under a name of our own. The
+/// old name must stay free, since joining the subquery may bring that column up again.
+pub(super) fn map_member(members: &mut Arc<LogicalPlan>, change: impl FnOnce(Expr) -> Expr) -> Result<()> {
+    if let [column] = &members.schema().columns()[..] {
+        let name = format!("__member {}", column.name);
+        let member = change(column.clone().into()).alias(name);
+        let projection = Projection::try_new(vec![member], Arc::clone(members))?;
+        *members = Arc::new(LogicalPlan::Projection(projection));
+    }
+    Ok(())
+}
+
 /// The values that `expr` compares, if it is a comparison, `BETWEEN` or `IN` with a list.
 pub(super) fn compared(expr: &mut Expr) -> Vec<&mut Expr> {
     use datafusion::logical_expr::Operator::{

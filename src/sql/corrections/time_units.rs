@@ -17,7 +17,7 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, ScalarUDF};
 
 use super::hidden_function::{HiddenFunction, Kernel};
-use super::rewriting::{compared, compared_with_subquery, map_columns};
+use super::rewriting::{compared, compared_with_subquery, map_member};
 use super::time_literals::nanoseconds_in;
 
 const WIDE: DataType = DataType::Decimal128(38, 0);
@@ -102,7 +102,7 @@ impl FunctionRewrite for TimeUnits {
             && differ([tick_of(value), tick(member.data_type())])
         {
             *value = INSTANT.of(take(value));
-            *subquery = map_columns(Arc::clone(subquery), |_, column| INSTANT.of(column))?;
+            map_member(subquery, |column| INSTANT.of(column))?;
             return Ok(Transformed::yes(expr));
         }
         // DataFusion joins an aggregating subquery only on a column or its cast.
