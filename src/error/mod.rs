@@ -1,13 +1,21 @@
 //! The one error type of the crate.
 
+mod brevity;
 mod kind;
+mod printable;
+mod spelling;
 
 use std::any::Any;
 
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
+pub(crate) use brevity::UnknownColumn;
 pub use kind::{ErrorKind, StorageCause};
+pub(crate) use printable::printable_lines;
+#[cfg(feature = "shell")]
+pub(crate) use printable::{is_unprintable, printable};
+pub(crate) use spelling::{a_few, did_you_mean, identifier, literal, nearest};
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -146,13 +154,14 @@ impl Error {
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self::inside(&error).unwrap_or_else(|| Self::InvalidArgument(error.to_string()))
+        let message = || brevity::bounded(error.to_string());
+        Self::inside(&error).unwrap_or_else(|| Self::InvalidArgument(message()))
     }
 }
 
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        Self::inside(&error).unwrap_or_else(|| Self::Query(error.strip_backtrace()))
+        Self::inside(&error).unwrap_or_else(|| Self::Query(brevity::brief(&error)))
     }
 }
 

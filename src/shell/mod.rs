@@ -6,6 +6,7 @@ mod output;
 mod repl;
 mod statements;
 mod summary;
+mod visible;
 
 use std::io::{IsTerminal, Read};
 
@@ -37,7 +38,7 @@ pub fn run(program: &str, args: Vec<String>) -> u8 {
         Ok(()) => 0,
         Err(error) if output::is_closed_pipe(&error) => 0,
         Err(error) => {
-            eprintln!("Error: {error}");
+            output::print_error(&error);
             1
         }
     }

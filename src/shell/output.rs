@@ -13,6 +13,8 @@ use datafusion_cli::print_options::{MaxRows, PrintOptions};
 use futures::TryStreamExt;
 
 use super::summary::{shorten_types, summarize};
+use super::visible::{visible_names, visible_values};
+use crate::error::{printable, printable_lines};
 use crate::sql::engine::{Query, nested_as_text};
 use crate::{Error, Result};
 
@@ -45,19 +47,31 @@ async fn print_table(
         MaxRows::Limited(rows) => rows.saturating_add(1),
         MaxRows::Unlimited => usize::MAX,
     };
+    let shorten = if query.is_description() {
+        shorten_types
+    } else {
+        summarize
+    };
+    let is_plan = query.is_report() && !query.is_description();
+    let escape = if is_plan { printable_lines } else { printable };
+    let cells = format.try_into()?;
     let (mut shown, mut rows) = (Vec::new(), 0);
     let mut batches = query.stream().await?;
     while let Some(batch) = batches.try_next().await? {
         if rows < wanted {
             let head = batch.slice(0, batch.num_rows().min(wanted - rows));
-            shown.push(match query.is_description() {
-                true => map_columns(&head, shorten_types)?,
-                false => map_columns(&head, summarize)?,
-            });
+            let head = map_columns(&head, |it| visible_values(&shorten(it)?, &cells, escape))?;
+            let (schema, columns, count) = head.into_parts();
+            let count = RecordBatchOptions::new().with_row_count(Some(count));
+            shown.push(RecordBatch::try_new_with_options(
+                visible_names(&schema),
+                columns,
+                &count,
+            )?);
         }
         rows += batch.num_rows();
     }
-    Ok(options.print_batches(query.schema(), &shown, start, rows, format)?)
+    Ok(options.print_batches(visible_names(&query.schema()), &shown, start, rows, format)?)
 }
 
 /// Prints every row and nothing else, so that another program can read it.
@@ -108,6 +122,11 @@ fn map_columns(
     Ok(RecordBatch::try_new_with_options(
         schema, columns, &options,
     )?)
+}
+
+/// A message can quote a value or a name from a file.
+pub(super) fn print_error(error: &Error) {
+    eprintln!("Error: {}", printable_lines(&error.to_string()));
 }
 
 /// Whether the reader of our output has had enough, as `head` does. The CSV writer keeps only the

@@ -13,7 +13,9 @@ use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
 
 use super::help;
+use super::output::print_error;
 use super::statements::{Shell, read_script, wait};
+use crate::error::printable;
 use crate::{Error, Result};
 
 pub(super) fn run(shell: Shell, tables: &[String]) -> Result<()> {
@@ -24,7 +26,7 @@ pub(super) fn run(shell: Shell, tables: &[String]) -> Result<()> {
             datafusion_cli::DATAFUSION_CLI_VERSION
         );
         if !tables.is_empty() {
-            println!("Tables: {}", tables.join(", "));
+            println!("Tables: {}", printable(&tables.join(", ")));
         }
     }
     read_lines(shell).map_err(|error| Error::Internal(format!("the terminal failed: {error}")))
@@ -54,7 +56,7 @@ fn read_lines(mut shell: Shell) -> rustyline::Result<()> {
             None => run_sql(&shell, line),
         };
         if let Err(error) = outcome {
-            eprintln!("Error: {error}");
+            print_error(&error);
         }
     }
 }
@@ -90,6 +92,7 @@ fn run_command(shell: &mut Shell, line: &str) -> Result<()> {
             let missing = || Error::InvalidArgument(format!("there is no function {name}"));
             println!("{}", text.ok_or_else(missing)?);
         }
+        Command::ListTables => run_sql(shell, "SHOW TABLES")?,
         Command::DescribeTableStmt(name) => run_sql(shell, &format!("DESCRIBE {name}"))?,
         Command::Include(Some(file)) => run_sql(shell, &read_script(Path::new(&file))?)?,
         Command::OutputFormat(None) => println!("Output format is {:?}.", shell.print.format),

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion_cli::catalog::DynamicObjectStoreCatalog;
 use datafusion_cli::exec::exec_from_commands;
@@ -14,6 +16,7 @@ use futures::FutureExt;
 use super::args::Args;
 use super::output;
 use crate::sql::DatasetsTable;
+use crate::sql::corrections::WriteFailure;
 use crate::sql::engine::Engine;
 use crate::sql::planner::{Params, split_script};
 use crate::sql::statements::FORMAT;
@@ -79,12 +82,7 @@ impl Shell {
         for text in split_script(script, &settings.sql_parser)? {
             for statement in self.engine.parse(&text, &Params::new())? {
                 if uses_cloud_files(&statement) && !self.engine.is_remote() {
-                    let texts = vec![text.clone()];
-                    let context = match statement {
-                        Statement::CopyTo(_) => &self.engine.context_for(&statement)?,
-                        _ => self.engine.context(),
-                    };
-                    exec_from_commands(context, texts, &self.print).await?;
+                    self.run_on_cloud_files(&statement, &text).await?;
                 } else {
                     let start = Instant::now();
                     let query = self.engine.plan(statement).await?;
@@ -100,6 +98,21 @@ impl Shell {
             }
         }
         Ok(())
+    }
+
+    async fn run_on_cloud_files(&self, statement: &Statement, text: &str) -> Result<()> {
+        let failure = WriteFailure::default();
+        let context = match statement {
+            Statement::CopyTo(_) => {
+                let state = self.engine.context_for(statement)?.state();
+                let watched = failure.watch(state.runtime_env());
+                let builder = SessionStateBuilder::new_from_existing(state);
+                &SessionContext::new_with_state(builder.with_runtime_env(watched).build())
+            }
+            _ => self.engine.context(),
+        };
+        let outcome = exec_from_commands(context, vec![text.to_owned()], &self.print).await;
+        Ok(outcome.map_err(|error| failure.or(error))?)
     }
 }
 

@@ -11,6 +11,7 @@ mod plain_session;
 mod prepared_rewrites;
 mod struct_casts;
 mod time_literals;
+mod write_failures;
 
 pub(crate) use far_time_rounding::extend_to_far_times;
 pub(crate) use ignored_clauses::{refuse_ignored_clauses, refuse_ignored_conditions};
@@ -20,3 +21,4 @@ pub(crate) use leaf_pushdown::without_leaf_pushdown;
 pub(crate) use prepared_rewrites::RewritePrepared;
 pub(crate) use struct_casts::without_lossy_casts;
 pub(crate) use time_literals::TimeLiterals;
+pub(crate) use write_failures::WriteFailure;

@@ -4,19 +4,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use datafusion::common::DataFusionError;
 use datafusion::execution::context::QueryPlanner;
-use datafusion::execution::{SendableRecordBatchStream, SessionState};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned, execute_stream};
 use futures::TryStreamExt;
 
 use crate::Result;
-use crate::sql::corrections::local_plan;
+use crate::sql::corrections::{WriteFailure, local_plan};
+use crate::sql::planner::{explain_failed_aggregate, explain_in_plan};
 
 /// A planned statement. Its async methods must run on our runtime.
 pub struct Query {
     state: SessionState,
-    logical: LogicalPlan,
+    logical: Arc<LogicalPlan>,
     remote: Option<Remote>,
     /// Made early, to report errors early. A physical plan runs once, so a second run plans again.
     physical: Mutex<Option<Arc<dyn ExecutionPlan>>>,
@@ -36,7 +39,7 @@ impl Query {
             schema: physical.schema(),
             physical: Mutex::new(Some(physical)),
             state,
-            logical,
+            logical: Arc::new(logical),
             remote,
             changes,
         })
@@ -56,13 +59,13 @@ impl Query {
     #[cfg(feature = "shell")]
     pub(crate) fn is_report(&self) -> bool {
         use LogicalPlan::{Analyze, DescribeTable, Explain};
-        matches!(self.logical, Explain(_) | Analyze(_) | DescribeTable(_))
+        matches!(*self.logical, Explain(_) | Analyze(_) | DescribeTable(_))
     }
 
     /// Whether this is a `DESCRIBE`.
     #[cfg(feature = "shell")]
     pub(crate) fn is_description(&self) -> bool {
-        matches!(self.logical, LogicalPlan::DescribeTable(_))
+        matches!(*self.logical, LogicalPlan::DescribeTable(_))
     }
 
     async fn take_plan(&self) -> Result<Arc<dyn ExecutionPlan>> {
@@ -73,16 +76,45 @@ impl Query {
         }
     }
 
+    /// The context of one run, and what gives an error of that run its real cause.
+    fn new_run(
+        &self,
+    ) -> (
+        Arc<TaskContext>,
+        impl Fn(DataFusionError) -> DataFusionError + use<>,
+    ) {
+        let (failure, logical) = (WriteFailure::default(), Arc::clone(&self.logical));
+        let mut context = TaskContext::from(&self.state);
+        if self.changes {
+            context = context.with_runtime(failure.watch(self.state.runtime_env()));
+        }
+        let explain = move |error| {
+            let error = explain_failed_aggregate(&logical, error);
+            failure.or(match *logical {
+                LogicalPlan::Dml(_) => explain_in_plan(&logical, error.into()).into(),
+                _ => error,
+            })
+        };
+        (Arc::new(context), explain)
+    }
+
     /// Executes the statement as its result is read.
     pub async fn stream(&self) -> Result<SendableRecordBatchStream> {
         let plan = self.take_plan().await?;
-        Ok(execute_stream(plan, self.state.task_ctx())?)
+        let (context, explain) = self.new_run();
+        let batches = execute_stream(plan, context).map_err(&explain)?;
+        let schema = batches.schema();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            schema,
+            batches.map_err(explain),
+        )))
     }
 
     /// Executes the statement, and returns the batches of one partition after the other.
     pub async fn collect(&self) -> Result<Vec<RecordBatch>> {
         let plan = self.take_plan().await?;
-        let partitions = collect_partitioned(plan, self.state.task_ctx()).await?;
+        let (context, explain) = self.new_run();
+        let partitions = collect_partitioned(plan, context).await.map_err(explain)?;
         Ok(partitions.into_iter().flatten().collect())
     }
 

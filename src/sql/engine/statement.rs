@@ -17,8 +17,12 @@ use super::overlay::with_current_views;
 use super::query::{Query, Remote};
 use crate::sql::corrections::{refuse_ignored_clauses, refuse_ignored_conditions};
 use crate::sql::functions::Snapshots;
-use crate::sql::planner::{has_change, plan_statement, scans};
+use crate::sql::planner::{
+    comparisons_of_arrays, explain_error, explain_failed_aggregate, has_change, plan_statement,
+    scans,
+};
 use crate::sql::providers::{DatasetsTable, HandsValuesOn, PointsTable, UsedNames};
+use crate::sql::write::warn;
 use crate::{Error, Result};
 
 pub(super) async fn plan(
@@ -38,7 +42,29 @@ pub(super) async fn plan(
     let used = query
         .filter(|_| remote.is_none())
         .and_then(UsedNames::in_query);
-    let mut plan = logical_plan(&state, statement, used).await?;
+    let plan = logical_plan(&state, &statement, used).await?;
+    let warnings = comparisons_of_arrays(&plan);
+    match prepare(context, state, remote, plan).await {
+        Ok(query) => {
+            warnings
+                .into_iter()
+                .for_each(|it| warn(&context.state(), it));
+            Ok(query)
+        }
+        // The types in a condition are checked only now.
+        Err(error) => {
+            let state = with_current_views(&context.state(), &statement, None)?;
+            Err(explain_error(&state, &statement, error).await)
+        }
+    }
+}
+
+async fn prepare(
+    context: &SessionContext,
+    mut state: SessionState,
+    remote: Option<&Remote>,
+    mut plan: LogicalPlan,
+) -> Result<Query> {
     refuse_ignored_conditions(&plan, &state)?;
     let mut changes = has_change(&plan)?;
     if changes && remote.is_some() {
@@ -67,7 +93,10 @@ pub(super) async fn plan(
             }
             _ => context,
         };
-        (state, plan) = context.execute_logical_plan(plan).await?.into_parts();
+        let outcome = context.execute_logical_plan(plan.clone()).await;
+        (state, plan) = outcome
+            .map_err(|error| explain_failed_aggregate(&plan, error))?
+            .into_parts();
         changes = has_change(&plan)?;
     }
     if changes {
@@ -82,11 +111,11 @@ pub(super) async fn plan(
 
 async fn logical_plan(
     state: &SessionState,
-    statement: Statement,
+    statement: &Statement,
     used: Option<UsedNames>,
 ) -> Result<LogicalPlan> {
     if used.is_some() {
-        let state = with_current_views(state, &statement, used)?;
+        let state = with_current_views(state, statement, used)?;
         match state
             .statement_to_plan(statement.clone())
             .await
@@ -98,7 +127,7 @@ async fn logical_plan(
             Err(_) => {}
         }
     }
-    plan_statement(&with_current_views(state, &statement, None)?, statement).await
+    plan_statement(&with_current_views(state, statement, None)?, statement).await
 }
 
 fn as_query(statement: &Statement) -> Option<&ast::Query> {

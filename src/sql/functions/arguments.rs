@@ -121,6 +121,11 @@ impl Options {
         })
     }
 
+    /// Whether the option is given and not yet taken.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.values.get(name).is_some_and(|value| !value.is_null())
+    }
+
     pub(crate) fn text(&mut self, name: &'static str) -> Result<Option<String>> {
         self.take(name, "text", text)
     }

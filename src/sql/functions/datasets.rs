@@ -25,7 +25,7 @@ pub(super) const DEFINITION: Definition = Definition {
 fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
     let uri = arguments.text("uri")?;
     let mut options = arguments.options()?;
-    let request = TableRequest::new(uri, &mut options, session)?;
+    let request = TableRequest::by_path_or_name(uri, &mut options, session)?;
     options.finish()?;
     let (table, follow) = request.open_blocking()?;
     let used: Arc<UsedNames> = session.config().get_extension().unwrap_or_default();

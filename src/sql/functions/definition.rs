@@ -78,7 +78,7 @@ where
 {
     let uri = arguments.text("uri")?;
     let mut options = arguments.options()?;
-    let request = TableRequest::new(uri, &mut options, session)?;
+    let request = TableRequest::by_path_or_name(uri, &mut options, session)?;
     options.finish()?;
     let (table, follow) = request.open_blocking()?;
     Ok(Arc::new(DeferredTable(Deferred::listing(

@@ -11,7 +11,7 @@ use super::definition::{Definition, change};
 use super::table_request::locate;
 use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::planner::{parse_predicate, planning_state};
+use crate::sql::planner::{explain_in_condition, parse_predicate, planning_state};
 use crate::sql::providers::DatasetsTable;
 use crate::sql::write::delete_where;
 use crate::table::Table;
@@ -38,13 +38,15 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
         let (state, predicate) = (Arc::clone(&state), Arc::clone(&predicate));
         async move {
             let schema = DFSchema::try_from(DatasetsTable::new(table.clone(), false).schema())?;
-            let predicate = ExprWithAlias {
+            let explain = |error| explain_in_condition(&state, &schema, &predicate, error);
+            let syntax = ExprWithAlias {
                 expr: predicate.as_ref().clone(),
                 alias: None,
             };
-            let predicate = state.create_logical_expr_from_sql_expr(predicate, &schema)?;
-            let deleted = delete_where(&mut table, predicate, state.as_ref()).await?;
-            Ok([deleted, table.version()])
+            let planned = state.create_logical_expr_from_sql_expr(syntax, &schema);
+            let planned = planned.map_err(|error| explain(error.into()))?;
+            let deleted = delete_where(&mut table, planned, state.as_ref()).await;
+            Ok([deleted.map_err(explain)?, table.version()])
         }
     };
     Ok(change(&HELP, location, ["deleted", "version"], delete))

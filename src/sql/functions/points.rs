@@ -27,7 +27,7 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     let uri = arguments.text("uri")?;
     let anchor = arguments.optional_text("anchor")?;
     let mut options = arguments.options()?;
-    let request = TableRequest::new(uri, &mut options, session)?;
+    let request = TableRequest::by_path_or_name(uri, &mut options, session)?;
     let points = PointsOptions {
         anchor,
         misfit: options.choice("misfit")?.unwrap_or_default(),

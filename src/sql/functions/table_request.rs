@@ -4,11 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use datafusion::catalog::Session;
+use datafusion::catalog::{SchemaProvider, Session};
+use datafusion::common::TableReference;
+use datafusion::execution::SessionState;
 use datafusion::prelude::SessionConfig;
 use tokio::sync::Mutex;
 
 use super::arguments::Options;
+use crate::error::{literal, nearest};
+use crate::sql::providers::{DatasetsTable, PointsTable};
 use crate::table::session::Runtime;
 use crate::table::{Location, Table};
 use crate::{Error, Result};
@@ -65,10 +69,43 @@ enum When {
     AsOf(DateTime<Utc>),
 }
 
+impl When {
+    async fn open(&self, location: Location) -> Result<(Table, bool)> {
+        Ok(match self {
+            Self::Latest(None) => (Table::open(location).await?, true),
+            Self::Latest(Some(snapshots)) => (snapshots.open(location).await?, false),
+            Self::Version(version) => (Table::open_version(location, *version).await?, false),
+            Self::AsOf(time) => (Table::open(location).await?.as_of(*time).await?, false),
+        })
+    }
+}
+
+/// The table behind the view of this name, and whether the view follows later versions.
+async fn registered_table(
+    schema: &dyn SchemaProvider,
+    name: &str,
+) -> Result<Option<(Table, bool)>> {
+    // A schema would also take the name for a Parquet or CSV file.
+    let view = match schema.table_exist(name) {
+        true => schema.table(name).await?,
+        false => None,
+    };
+    Ok(
+        view.and_then(|view| match view.downcast_ref::<DatasetsTable>() {
+            Some(view) => Some((view.table().clone(), view.follows_latest())),
+            None => view
+                .downcast_ref::<PointsTable>()
+                .map(|view| (view.table().clone(), view.follows_latest())),
+        }),
+    )
+}
+
 /// What a reader's options select.
 pub(crate) struct TableRequest {
     location: Location,
     when: When,
+    /// Where to look for the URI as a name, if there is no table at that path.
+    registered: Option<Arc<dyn SchemaProvider>>,
 }
 
 impl TableRequest {
@@ -85,18 +122,52 @@ impl TableRequest {
                 ));
             }
         };
-        Ok(Self { location, when })
+        Ok(Self {
+            location,
+            when,
+            registered: None,
+        })
+    }
+
+    /// The same for a reading function, which also takes the name of a registered table. With the
+    /// option `storage` it takes only a path, as a registered table has its own.
+    pub(super) fn by_path_or_name(
+        uri: String,
+        options: &mut Options,
+        session: &dyn Session,
+    ) -> Result<Self> {
+        // Through the FFI, the host's catalog is out of reach.
+        let state = session.as_any().downcast_ref::<SessionState>();
+        let state = state.filter(|_| !options.has("storage"));
+        let name = TableReference::bare(uri.as_str());
+        Ok(Self {
+            registered: state.and_then(|state| state.schema_for_ref(name).ok()),
+            ..Self::new(uri, options, session)?
+        })
     }
 
     /// The table, and whether a view of it should follow later versions.
     pub(crate) async fn open(self) -> Result<(Table, bool)> {
-        let location = self.location;
-        Ok(match self.when {
-            When::Latest(None) => (Table::open(location).await?, true),
-            When::Latest(Some(snapshots)) => (snapshots.open(location).await?, false),
-            When::Version(version) => (Table::open_version(location, version).await?, false),
-            When::AsOf(time) => (Table::open(location).await?.as_of(time).await?, false),
-        })
+        let by_path = self.when.open(self.location.clone()).await;
+        let (Err(Error::TableNotFound(no_table)), Some(schema)) = (&by_path, &self.registered)
+        else {
+            return by_path;
+        };
+        let name = self.location.uri();
+        match registered_table(schema.as_ref(), name).await? {
+            Some((table, false)) if matches!(self.when, When::Latest(_)) => Ok((table, false)),
+            Some((table, _)) => self.when.open(table.absolute_location().clone()).await,
+            None if schema.table_exist(name) => Err(Error::TableNotFound(format!(
+                "{no_table}, and the table of that name is not a lance-nd table"
+            ))),
+            None => match nearest(name, schema.table_names().iter().map(String::as_str)) {
+                Some(meant) => Err(Error::TableNotFound(format!(
+                    "{no_table}; for the registered table, write {}",
+                    literal(meant)
+                ))),
+                None => by_path,
+            },
+        }
     }
 
     /// For table functions, which DataFusion calls synchronously.

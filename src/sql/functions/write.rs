@@ -13,7 +13,9 @@ use super::definition::{Definition, counts_row, counts_schema};
 use super::table_request::locate;
 use crate::sql::help::Help;
 use crate::sql::physical_plan::Deferred;
-use crate::sql::planner::{has_change, parse_query, plan_statement, planning_state};
+use crate::sql::planner::{
+    explain_in_plan, has_change, parse_query, plan_statement, planning_state,
+};
 use crate::sql::providers::DeferredTable;
 use crate::sql::write::{check_columns, write_rows};
 use crate::table::{ColumnOptions, WriteOptions};
@@ -55,8 +57,10 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
         Arc::new(move |_| {
             let sources = vec![source.clone()];
             let writing = write_rows(location.clone(), write.clone(), sources, state.clone());
+            let source = source.clone();
             Box::pin(async move {
-                let (written, table) = writing.await?;
+                let outcome = writing.await;
+                let (written, table) = outcome.map_err(|error| explain_in_plan(&source, error))?;
                 Ok(counts_row(&[written, table.version()]))
             })
         }),
@@ -64,7 +68,7 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
 }
 
 async fn plan_query(state: SessionState, query: String) -> Result<LogicalPlan> {
-    let plan = plan_statement(&state, parse_query(&query, &state)?).await?;
+    let plan = plan_statement(&state, &parse_query(&query, &state)?).await?;
     let read_only = SQLOptions::new()
         .with_allow_ddl(false)
         .with_allow_dml(false)

@@ -7,7 +7,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 
-use super::missing_column::explain_missing_column;
+use super::mistakes::explain_planning_error;
 use crate::sql::providers::DeferredTable;
 use crate::{Error, Result};
 
@@ -17,16 +17,14 @@ pub(crate) fn planning_state(session: &dyn Session) -> Result<SessionState> {
     state.ok_or_else(|| Error::Query("a change needs DataFusion's own kind of session".into()))
 }
 
-/// DataFusion's logical plan, or its error with the reason why a variable is no column.
+/// DataFusion's logical plan, or its error with a hint.
 pub(crate) async fn plan_statement(
     state: &SessionState,
-    statement: Statement,
+    statement: &Statement,
 ) -> Result<LogicalPlan> {
     match state.statement_to_plan(statement.clone()).await {
         Ok(plan) => Ok(plan),
-        Err(error) => Err(explain_missing_column(state, &statement, error)
-            .await
-            .into()),
+        Err(error) => Err(explain_planning_error(state, statement, error).await),
     }
 }
 

@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::datasets::extra_name;
 use super::used_names::UsedNames;
+use crate::error::{a_few, did_you_mean, literal, nearest};
 use crate::nd::{self, GLOBAL_ATTRS};
 use crate::table::Table;
 use crate::table::names::KEY;
@@ -41,7 +42,11 @@ pub(super) fn anchor(
         return match table.field(anchor) {
             Some(field) if nd::is_variable(field) => Ok(anchor.clone()),
             _ => Err(Error::InvalidArgument(format!(
-                "the anchor '{anchor}' is not a variable of {location}; nd_variables lists them"
+                "the anchor '{anchor}' is not a variable of {location}; {}",
+                match nearest(anchor, table.variables().iter().map(String::as_str)) {
+                    Some(meant) => did_you_mean(anchor, meant, &literal(meant)),
+                    None => "nd_variables lists them".into(),
+                }
             ))),
         };
     }
@@ -65,8 +70,9 @@ pub(super) fn anchor(
         ))),
         _ => Err(Error::InvalidArgument(format!(
             "{location} needs an anchor, as no variable has the dimensions of all others; \
-             candidates are {}",
-            candidates.collect::<Vec<_>>().join(", ")
+             name one, as in nd_points(uri, {}). The candidates are {}",
+            literal(largest[0].0),
+            a_few(candidates)
         ))),
     }
 }
@@ -131,8 +137,9 @@ pub(super) fn columns(
     for name in attrs.iter().filter(|name| seen.insert(*name)) {
         extras.push(attribute(stored.fields(), name).ok_or_else(|| {
             Error::InvalidArgument(format!(
-                "attrs: no variable of {} has the attribute '{name}'; write it as 'variable.key'",
-                table.location()
+                "attrs: no variable of {} has the attribute '{name}'; {}",
+                table.location(),
+                attribute_advice(stored.fields(), name)
             ))
         })?);
     }
@@ -154,6 +161,22 @@ pub(super) fn columns(
         });
     }
     Ok(columns)
+}
+
+fn attribute_advice(stored: &[FieldRef], name: &str) -> String {
+    let mut known = Vec::new();
+    for variable in stored.iter().filter(|field| nd::is_variable(field)) {
+        let attrs = nd::attr_fields(variable.data_type());
+        known.extend(
+            attrs
+                .iter()
+                .map(|key| format!("{}.{}", variable.name(), key.name())),
+        );
+    }
+    match nearest(name, known.iter().map(String::as_str)).filter(|_| name.contains('.')) {
+        Some(meant) => did_you_mean(name, meant, &literal(meant)),
+        None => "write it as 'variable.key'".into(),
+    }
 }
 
 /// Both halves of `variable.key` may hold dots, so each dot is tried.

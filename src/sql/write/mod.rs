@@ -8,4 +8,4 @@ mod warnings;
 
 pub(crate) use delete::{delete_where, refuse_subqueries};
 pub(crate) use rows::{check_columns, write_rows};
-pub(crate) use warnings::Warnings;
+pub(crate) use warnings::{Warnings, warn};
