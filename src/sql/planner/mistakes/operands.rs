@@ -99,11 +99,18 @@ pub(super) fn wrong_operand(
     source: Option<&Source>,
 ) -> Option<String> {
     let (operands, function) = (arguments(expr), function_name(expr));
+    let is_between = matches!(expr, Expr::Between(_));
+    // Typing each link of a long chain of operators would take quadratic time.
+    let is_nested = |operand: &&Expr| {
+        !matches!(operand, Expr::BinaryExpr(_))
+            && operand.get_type(schema).is_ok_and(|it| it.is_nested())
+    };
+    if function.is_none() && !is_between && !operands.iter().any(is_nested) {
+        return None;
+    }
     let types = operands.iter().map(|operand| operand.get_type(schema).ok());
     let types: Vec<_> = types.collect::<Option<_>>()?;
-    let is_between = matches!(expr, Expr::Between(_));
-    let is_suspect = function.is_some() || is_between || types.iter().any(DataType::is_nested);
-    if !is_suspect || !fails(expr, &types, schema) {
+    if !fails(expr, &types, schema) {
         return None;
     }
     if let Some(name) = function.filter(|name| name.starts_with("nd_")) {
