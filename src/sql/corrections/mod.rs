@@ -30,6 +30,7 @@ mod top_groups;
 mod unique_columns;
 mod unwrapped_casts;
 mod year_filters;
+mod write_failures;
 
 pub(crate) use aggregate_inputs::skip_input_check;
 pub(crate) use cast_names::plan_with_distinct_casts;
@@ -49,3 +50,4 @@ pub(crate) use time_literals::TimeLiterals;
 pub(crate) use time_units::{TimeUnits, instant_function};
 pub(crate) use unwrapped_casts::with_open_casts;
 pub(crate) use year_filters::YearFilters;
+pub(crate) use write_failures::WriteFailure;
