@@ -10,6 +10,7 @@ import checksums
 import growth
 import race
 import scaling
+import spilling
 import tuning
 import writing
 from report import markdown, text_chart, write_chart
@@ -20,6 +21,7 @@ PARTS = {
     "checksums": checksums.measure,
     "argo": argo.measure,
     "scaling": scaling.measure,
+    "spilling": spilling.measure,
     "growth": growth.measure,
     "tuning": tuning.measure,
 }

@@ -1,5 +1,6 @@
 """`lance_nd.sql`"""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from ._lance_nd import NativeView, run_sql
@@ -8,7 +9,7 @@ from ._query.params import arrow_params
 from ._query.points import Points
 from ._query.result import SqlResult
 from ._table import Table
-from ._types import ArrowData, StorageOptions
+from ._types import ArrowData, PathLike, StorageOptions
 
 
 def sql(
@@ -19,6 +20,8 @@ def sql(
     storage_options: StorageOptions | None = None,
     cluster: str | None = None,
     settings: Mapping[str, str | int | bool] | None = None,
+    memory_limit: int | str | None = None,
+    temp_directory: PathLike | None = None,
 ) -> SqlResult:
     """Run SQL in a fresh session that has all lance-nd functions and keeps the case of names.
 
@@ -35,6 +38,10 @@ def sql(
         cluster: The scheduler to run on, as `df://host:port`.
         settings: DataFusion settings, such as `{"target_partitions": 4}`. A name without a dot
             is short for `datafusion.execution.<name>`.
+        memory_limit: The memory that the query may use, in bytes or as in `"500M"`. Sorts and
+            groupings then spill to disk, and what cannot spill fails. Without it they spill at
+            half of the machine's memory, and nothing fails for lack of it.
+        temp_directory: The folder to spill to, if not the system's temporary folder.
 
     Raises:
         LanceNdError: The SQL is not valid, or a table cannot be read or changed.
@@ -47,6 +54,10 @@ def sql(
         (name, str(value).lower() if isinstance(value, bool) else str(value))
         for name, value in (settings or {}).items()
     ]
+    if memory_limit is not None:
+        texts.append(("datafusion.runtime.memory_limit", str(memory_limit)))
+    if temp_directory is not None:
+        texts.append(("datafusion.runtime.temp_directory", os.fsdecode(temp_directory)))
     _, storage = location("", storage_options)
     return SqlResult(run_sql(query, views, values, storage, cluster, texts))
 

@@ -38,6 +38,13 @@ pub(super) struct Args {
     /// A storage option for lance-nd tables, such as aws_region=eu-west-1; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     storage: Vec<String>,
+    /// The memory that queries may use, such as 500M or 8G. Without it they spill to disk at half
+    /// of the machine's memory, and never fail for lack of it
+    #[arg(short, long, value_name = "SIZE")]
+    pub(super) memory_limit: Option<String>,
+    /// The folder that queries spill to [default: the system's temporary folder]
+    #[arg(long, value_name = "FOLDER")]
+    pub(super) temp_directory: Option<String>,
     /// Run queries on the cluster whose scheduler is at df://host:port
     #[arg(long, value_name = "ADDRESS")]
     pub(super) cluster: Option<String>,

@@ -14,7 +14,7 @@ use futures::FutureExt;
 use super::args::Args;
 use super::output;
 use crate::sql::DatasetsTable;
-use crate::sql::engine::Engine;
+use crate::sql::engine::{Engine, MEMORY_LIMIT, TEMP_DIRECTORY};
 use crate::sql::planner::{Params, split_script};
 use crate::sql::statements::FORMAT;
 use crate::table::{Location, Table, runtime};
@@ -54,6 +54,12 @@ impl Shell {
         let catalogs = DynamicObjectStoreCatalog::new(catalogs, context.state_weak_ref());
         context.register_catalog_list(Arc::new(catalogs));
         engine.set("datafusion.format.null", "NULL").await?;
+        if let Some(limit) = &args.memory_limit {
+            engine.set(MEMORY_LIMIT, limit).await?;
+        }
+        if let Some(folder) = &args.temp_directory {
+            engine.set(TEMP_DIRECTORY, folder).await?;
+        }
 
         let storage = args.storage_options()?;
         engine.set_storage_options(storage.clone());

@@ -12,11 +12,12 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use super::corrections::{RewritePrepared, TimeLiterals, extend_to_far_times};
+use super::corrections::{RewritePrepared, TimeLiterals, extend_to_far_times, join_in_subqueries};
 use super::functions::{CHANGERS, Definition, READERS};
 use super::planner::allow_paths_as_tables;
-use super::rules::{AggregateInScan, LowerValueTests};
+use super::rules::{AggregateInScan, EstimateJoinInputs, LowerValueTests};
 use super::scalar::scalar_functions;
+use super::spilling::{default_pool, with_spilling};
 use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges};
 use crate::Result;
 
@@ -38,6 +39,8 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let analyzer = builder.analyzer().get_or_insert_default();
     analyzer.add_function_rewrite(Arc::new(TimeLiterals));
     analyzer.add_function_rewrite(Arc::new(LowerValueTests));
+    let physical = builder.physical_optimizers().get_or_insert_default();
+    physical.rules.insert(0, Arc::new(EstimateJoinInputs));
     // These run after DataFusion's own.
     let rules = builder.physical_optimizer_rules().get_or_insert_default();
     rules.push(Arc::new(AggregateInScan));
@@ -129,10 +132,10 @@ static TEMPLATE: LazyLock<Result<SessionState>> = LazyLock::new(|| {
     options.execution.parquet.schema_force_view_types = false;
     // All sessions share this environment, and a cached listing would hide new files from them.
     let environment = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
-    let builder = SessionStateBuilder::new_with_default_features()
-        .with_config(config)
-        .with_runtime_env(environment.build_arc()?);
-    Ok(with_changers(with_readers(builder)).build())
+    let builder = SessionStateBuilder::new_with_default_features().with_config(config);
+    let mut builder = with_changers(with_readers(builder));
+    join_in_subqueries(builder.optimizer().get_or_insert_default());
+    Ok(with_spilling(builder, environment, default_pool())?.build())
 });
 
 /// A session of our own, with all functions and without tables.

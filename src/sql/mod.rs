@@ -22,6 +22,7 @@ pub(crate) mod planner;
 mod providers;
 mod rules;
 mod scalar;
+mod spilling;
 pub(crate) mod statements;
 mod stored_types;
 mod write;

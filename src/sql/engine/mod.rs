@@ -4,6 +4,7 @@
 //! would overflow the stack, and show the columns that a registered table has gained.
 
 mod json;
+mod memory;
 mod overlay;
 mod query;
 mod statement;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::logical_expr::{self, LogicalPlan, SetVariable};
+use datafusion::logical_expr::{self, LogicalPlan, LogicalPlanBuilder, SetVariable};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 
@@ -25,6 +26,8 @@ use crate::{Error, Result};
 
 #[cfg(feature = "shell")]
 pub(crate) use json::nested_as_text;
+#[cfg(feature = "shell")]
+pub(crate) use memory::{MEMORY_LIMIT, TEMP_DIRECTORY};
 pub use query::Query;
 pub(crate) use query::Remote;
 
@@ -72,6 +75,9 @@ impl Engine {
             true => name.to_owned(),
             false => format!("datafusion.execution.{name}"),
         };
+        if memory::set(&self.context, &variable, Some(value))? {
+            return Ok(());
+        }
         let value = value.to_owned();
         let statement = logical_expr::Statement::SetVariable(SetVariable { variable, value });
         let outcome = self
@@ -114,6 +120,10 @@ impl Engine {
     /// Plans a statement. One that defines or sets something takes effect here; any other
     /// when the query is executed.
     pub async fn plan(&self, statement: Statement) -> Result<Query> {
+        if memory::execute(&self.context, &statement).await? {
+            let nothing = LogicalPlanBuilder::empty(false).build()?;
+            return Query::new(self.context.state(), nothing, None, false).await;
+        }
         statement::plan(&self.context, self.remote.as_ref(), statement).await
     }
 

@@ -69,16 +69,11 @@ impl ExecutionPlan for DatasetsExec {
     }
 
     fn partition_statistics(&self, partition: Option<usize>) -> DataFusionResult<Arc<Statistics>> {
-        let (scan, mut statistics) = (
-            &self.scan.description,
-            Statistics::new_unknown(&self.schema()),
-        );
-        if partition.is_none() {
-            let rows = scan.table.count_rows() as usize;
-            statistics.num_rows = match (scan.filters.is_empty(), scan.limit) {
-                (true, None) => Precision::Exact(rows),
-                (_, limit) => Precision::Inexact(rows.min(limit.unwrap_or(rows))),
-            };
+        let scan = &self.scan.description;
+        let all = scan.table.count_rows() as usize;
+        let mut statistics = (self.scan).statistics(self.scan.estimate.or(Some(all)), partition);
+        if partition.is_none() && scan.filters.is_empty() && scan.limit.is_none() {
+            statistics.num_rows = Precision::Exact(all);
         }
         Ok(Arc::new(statistics))
     }

@@ -3,6 +3,7 @@
 mod aggregate;
 mod datasets;
 mod deferred;
+mod estimate;
 mod leaf_projection;
 mod partition_run;
 mod points;
@@ -12,6 +13,7 @@ mod scan;
 pub(crate) use aggregate::{AggregateKind, Aggregation, PointsAggregateExec};
 pub(crate) use datasets::DatasetsExec;
 pub(crate) use deferred::{Deferred, DeferredExec};
+pub(crate) use estimate::estimate_rows;
 pub(crate) use points::PointsExec;
 pub(crate) use pushdown::{Pushdown, column_names, filter_support};
-pub(crate) use scan::partitions;
+pub(crate) use scan::{Scan, partitions};

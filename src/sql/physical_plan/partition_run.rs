@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryPool, MemoryReservation, UnboundedMemoryPool,
+};
 use datafusion::physical_plan::metrics::Count;
 use futures::stream::BoxStream;
 
@@ -13,7 +15,10 @@ use crate::table::scan::{Chunk, ChunkSize, RowRange, ScanCounters, ScanDescripti
 
 /// The values that a scan reads at once: enough to make a read cheap, and still in the CPU's cache
 /// when they are used.
-pub(super) const CHUNK_BYTES: usize = 8 << 20;
+const CHUNK_BYTES: usize = 8 << 20;
+
+/// Smaller reads cost more time than they save memory.
+const LEAST_CHUNK_BYTES: usize = 1 << 19;
 
 /// What the tasks of one partition share.
 pub(crate) struct PartitionRun {
@@ -25,9 +30,40 @@ pub(crate) struct PartitionRun {
     /// Datasets whose output columns were read.
     pub matched: Count,
     pub memory: MemoryReservation,
+    /// The size of the pool that `memory` is from.
+    pub memory_limit: usize,
 }
 
 impl PartitionRun {
+    /// A run over `ranges` that counts in no metric and no memory pool.
+    pub fn unobserved(
+        scan: Arc<ScanDescription>,
+        pushdown: Arc<Pushdown>,
+        ranges: Vec<RowRange>,
+    ) -> Self {
+        let pool: Arc<dyn MemoryPool> = Arc::new(UnboundedMemoryPool::default());
+        Self {
+            scan,
+            pushdown,
+            ranges,
+            batch_size: 1,
+            counters: ScanCounters::default(),
+            matched: Count::new(),
+            memory: MemoryConsumer::new("sample").register(&pool),
+            memory_limit: usize::MAX,
+        }
+    }
+
+    /// This partition's part of the memory limit.
+    pub fn memory_share(&self) -> usize {
+        self.memory_limit / self.scan.partitions.len().max(1)
+    }
+
+    /// The values to read at once. A few chunks are under way, and leave most memory to others.
+    pub fn chunk_bytes(&self) -> usize {
+        (self.memory_share() / 32).clamp(LEAST_CHUNK_BYTES, CHUNK_BYTES)
+    }
+
     /// The datasets that pass the stats and exact filters, in chunks sized for `leaves`.
     pub fn candidates(
         &self,
@@ -37,7 +73,7 @@ impl PartitionRun {
     ) -> BoxStream<'static, Result<Chunk>> {
         let size = ChunkSize {
             rows,
-            bytes: CHUNK_BYTES,
+            bytes: self.chunk_bytes(),
         };
         let (table, ranges) = (&self.scan.table, self.ranges.clone());
         self.pushdown
@@ -48,7 +84,13 @@ impl PartitionRun {
     /// Takes `bytes` from the host's memory pool until the reservation is dropped.
     pub fn reserve(&self, bytes: usize) -> Result<MemoryReservation> {
         let reservation = self.memory.new_empty();
-        reservation.try_grow(bytes)?;
+        match reservation.try_grow(bytes) {
+            // A sort above has filled the pool, and spills only once it is refused itself.
+            Err(_) if self.memory_limit < usize::MAX && bytes <= self.memory_share() => {
+                reservation.grow(bytes);
+            }
+            outcome => outcome?,
+        }
         Ok(reservation)
     }
 }

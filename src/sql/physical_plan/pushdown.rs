@@ -122,6 +122,11 @@ impl Pushdown {
             on_values,
         })
     }
+
+    /// Whether some filter is checked on the values.
+    pub(super) fn tests_values(&self) -> bool {
+        !self.on_values.is_empty()
+    }
 }
 
 impl fmt::Display for Pushdown {

@@ -7,8 +7,9 @@ use std::task::Poll;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::catalog::Session;
-use datafusion::common::{DataFusionError, Result as DataFusionResult};
-use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::common::stats::Precision;
+use datafusion::common::{DataFusionError, Result as DataFusionResult, Statistics};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::EquivalenceProperties;
@@ -24,6 +25,7 @@ use futures::stream::{self, BoxStream};
 
 use super::partition_run::PartitionRun;
 use super::pushdown::Pushdown;
+use crate::sql::corrections::{SpillPool, without_slices};
 use crate::table::Table;
 use crate::table::reader::Reads;
 use crate::table::scan::{RowRange, ScanCounters, ScanDescription, ViewColumn, partition};
@@ -64,6 +66,8 @@ pub(crate) struct Scan {
     pub description: Arc<ScanDescription>,
     pub(crate) pushdown: Arc<Pushdown>,
     pub(crate) properties: Arc<PlanProperties>,
+    /// About how many rows there are before the limit. Only a scan below a join is told.
+    pub(crate) estimate: Option<usize>,
     metrics: ExecutionPlanMetricsSet,
 }
 
@@ -73,14 +77,19 @@ impl Scan {
             column.check_types(&scan.table)?;
         }
         let pushdown = Arc::new(Pushdown::new(&scan, props)?);
-        Ok(Self::with_pushdown(scan, pushdown))
+        Ok(Self::with_pushdown(scan, pushdown, None))
     }
 
-    fn with_pushdown(scan: ScanDescription, pushdown: Arc<Pushdown>) -> Self {
+    fn with_pushdown(
+        scan: ScanDescription,
+        pushdown: Arc<Pushdown>,
+        estimate: Option<usize>,
+    ) -> Self {
         Self {
             properties: leaf_properties(scan.schema(), scan.partitions.len()),
             description: Arc::new(scan),
             pushdown,
+            estimate,
             metrics: ExecutionPlanMetricsSet::new(),
         }
     }
@@ -91,7 +100,7 @@ impl Scan {
             columns,
             ..self.description.as_ref().clone()
         };
-        Self::with_pushdown(scan, self.pushdown.clone())
+        Self::with_pushdown(scan, self.pushdown.clone(), self.estimate)
     }
 
     /// The same scan with another limit.
@@ -100,7 +109,16 @@ impl Scan {
             limit,
             ..self.description.as_ref().clone()
         };
-        Self::with_pushdown(scan, self.pushdown.clone())
+        Self::with_pushdown(scan, self.pushdown.clone(), self.estimate)
+    }
+
+    /// What DataFusion is told of a scan with about this many `rows` before its limit.
+    pub(crate) fn statistics(&self, rows: Option<usize>, partition: Option<usize>) -> Statistics {
+        let scan = &self.description;
+        let rows = rows.filter(|_| partition.is_none());
+        let rows = rows.map(|rows| rows.min(scan.limit.unwrap_or(rows)));
+        Statistics::new_unknown(self.properties.eq_properties.schema())
+            .with_num_rows(rows.map_or(Precision::Absent, Precision::Inexact))
     }
 
     pub(crate) fn metrics(&self) -> MetricsSet {
@@ -154,6 +172,11 @@ impl Scan {
         };
         let reads = counters.reads.clone();
         let (bytes, fallbacks) = (counter("bytes_read"), counter("decoder_fallbacks"));
+        let pool = context.memory_pool();
+        let memory_limit = match pool.memory_limit() {
+            MemoryLimit::Finite(limit) => limit,
+            MemoryLimit::Infinite | MemoryLimit::Unknown => usize::MAX,
+        };
         let mut batches = read(Arc::new(PartitionRun {
             scan: self.description.clone(),
             pushdown: self.pushdown.clone(),
@@ -161,8 +184,13 @@ impl Scan {
             batch_size: context.session_config().batch_size(),
             counters,
             matched: counter("datasets_matched"),
-            memory: consumer.register(context.memory_pool()),
+            memory: consumer.register(pool),
+            memory_limit,
         }))?;
+        // Our own sessions copy slices only where an operator keeps them.
+        if memory_limit < usize::MAX && !pool.is::<SpillPool>() {
+            batches = batches.map(|batch| Ok(without_slices(batch?)?)).boxed();
+        }
 
         let baseline = BaselineMetrics::new(&self.metrics, partition);
         let mut left = self.description.limit.unwrap_or(usize::MAX);

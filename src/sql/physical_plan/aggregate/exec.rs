@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::Result as DataFusionResult;
+use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use futures::{StreamExt, TryStreamExt, stream};
 
+use super::partial::Partial;
 use super::state::{Aggregation, State};
 use crate::Result;
 use crate::sql::physical_plan::points::PointsExec;
@@ -59,26 +60,13 @@ impl ExecutionPlan for PointsAggregateExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> DataFusionResult<SendableRecordBatchStream> {
-        let aggregation = self.aggregation.clone();
-        self.points.scan.run(self, partition, &context, move |run| {
-            let (reader, memory) = (self.points.reader(run.clone())?, run.reserve(0)?);
-            let mut state = State::new(&aggregation, &run.scan.columns)?;
-            let chunks = reader.chunks().map_ok(Some).chain(stream::iter([Ok(None)]));
-            let batches = chunks.map(move |loaded| -> Result<_> {
-                if let Some(loaded) = loaded? {
-                    state.update(&reader, &loaded)?;
-                    if !state.is_full(&memory) {
-                        return Ok(Vec::new());
-                    }
-                }
-                let full =
-                    std::mem::replace(&mut state, State::new(&aggregation, &run.scan.columns)?);
-                full.finish(&aggregation.schema, run.batch_size)
-            });
-            Ok(batches
-                .map_ok(|batches| stream::iter(batches).map(Ok))
-                .try_flatten()
-                .boxed())
+        let consumer = MemoryConsumer::new(format!("{}[{partition}] groups", self.name()));
+        let memory = consumer
+            .with_can_spill(true)
+            .register(context.memory_pool());
+        self.points.scan.run(self, partition, &context, |run| {
+            let reader = self.points.reader(run)?;
+            Ok(Partial::new(reader, self.aggregation.clone(), memory).batches())
         })
     }
 

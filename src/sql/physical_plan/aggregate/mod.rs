@@ -8,6 +8,7 @@ mod exec;
 mod expressions;
 mod groups;
 mod measure;
+mod partial;
 mod reduce;
 mod rounding;
 mod state;

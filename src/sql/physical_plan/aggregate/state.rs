@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_expr::PhysicalExpr;
 
 use super::expressions::CellExprs;
@@ -48,22 +47,28 @@ impl State {
         })
     }
 
-    pub(super) fn update(&mut self, reader: &PointsReader, loaded: &Loaded) -> Result<()> {
-        let mut slabs = Slabs::new(loaded.runs.clone());
+    /// Adds the cells of `slabs` until they end, or until `is_full` says so of the groups' bytes.
+    /// Returns whether the groups should be handed on before any more are added.
+    pub(super) fn update(
+        &mut self,
+        reader: &PointsReader,
+        loaded: &Loaded,
+        slabs: &mut Slabs,
+        is_full: impl Fn(usize) -> bool,
+    ) -> Result<bool> {
         let mut shared = self.groups.shared_keys(reader, loaded);
-        while let Some(runs) = reader.next_cells(loaded, &mut slabs, SLAB_CELLS)? {
+        while let Some(runs) = reader.next_cells(loaded, slabs, SLAB_CELLS)? {
             let stretches = self.groups.assign(reader, loaded, shared.as_mut(), &runs)?;
+            let groups = self.groups.len();
             for measure in &mut self.measures {
-                measure.update(reader, loaded, &runs, &stretches, self.groups.len())?;
+                measure.update(reader, loaded, &runs, &stretches, groups)?;
+            }
+            let measures = self.measures.len() * groups * Measure::BYTES_PER_GROUP;
+            if groups > MAX_GROUPS || is_full(self.groups.bytes() + measures) {
+                return Ok(true);
             }
         }
-        Ok(())
-    }
-
-    /// Whether the groups should be handed on. Else `memory` has grown to hold them.
-    pub(super) fn is_full(&self, memory: &MemoryReservation) -> bool {
-        let measures = self.measures.len() * self.groups.len() * Measure::BYTES_PER_GROUP;
-        self.groups.len() > MAX_GROUPS || memory.try_resize(self.groups.bytes() + measures).is_err()
+        Ok(false)
     }
 
     pub(super) fn finish(self, schema: &SchemaRef, batch_size: usize) -> Result<Vec<RecordBatch>> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::common::Result as DataFusionResult;
+use datafusion::common::{Result as DataFusionResult, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::physical_plan::metrics::MetricsSet;
@@ -50,7 +50,8 @@ impl PointsExec {
         PointsReader::new(run, self.conditions.clone())
     }
 
-    fn with_scan(&self, scan: Scan) -> Arc<dyn ExecutionPlan> {
+    /// The same filters on `scan`.
+    pub fn with_scan(&self, scan: Scan) -> Arc<dyn ExecutionPlan> {
         let conditions = self.conditions.clone();
         Arc::new(Self { scan, conditions })
     }
@@ -87,6 +88,12 @@ impl ExecutionPlan for PointsExec {
 
     fn metrics(&self) -> Option<MetricsSet> {
         Some(self.scan.metrics())
+    }
+
+    fn partition_statistics(&self, partition: Option<usize>) -> DataFusionResult<Arc<Statistics>> {
+        Ok(Arc::new(
+            self.scan.statistics(self.scan.estimate, partition),
+        ))
     }
 
     fn fetch(&self) -> Option<usize> {

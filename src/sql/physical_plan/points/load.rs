@@ -18,7 +18,6 @@ use super::place::{Croppable, Rows};
 use super::reader::PointsReader;
 use crate::Result;
 use crate::nd::broadcast::{Grid, Slabs, cell_count};
-use crate::sql::physical_plan::partition_run::CHUNK_BYTES;
 use crate::table::scan::{Chunk, READ_AHEAD};
 use crate::table::session::Runtime;
 
@@ -99,7 +98,7 @@ impl PointsReader {
                 .primitive_width()
                 .unwrap_or(TEXT_BYTES)
         });
-        let cells = CHUNK_BYTES / widths.sum::<usize>().max(4);
+        let cells = self.run.chunk_bytes() / widths.sum::<usize>().max(4);
         cells
             .min(self.run.scan.limit.unwrap_or(usize::MAX))
             .max(4 * LARGE_CELLS)

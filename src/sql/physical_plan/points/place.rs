@@ -45,6 +45,12 @@ impl PointsReader {
         )
     }
 
+    /// How many cells each dataset of `chunk` has.
+    pub(crate) async fn cell_counts(&self, chunk: &Chunk) -> Result<Vec<u64>> {
+        let grid = self.grid(chunk).await?;
+        Ok((0..chunk.len()).map(|row| grid.cells(row) as u64).collect())
+    }
+
     pub(super) async fn place(&self, column: &ViewColumn, rows: &Rows<'_>) -> Result<Placed> {
         let Rows {
             grid,
