@@ -69,6 +69,28 @@ def test_a_grouping_spills(data, partitions, measure):
     pd.testing.assert_frame_equal(under_limit(query, partitions), expected, check_dtype=False)
 
 
+@pytest.mark.parametrize("partitions", [1, 8])
+@pytest.mark.parametrize("key", ["__global_attrs__", "arrow_cast(flag, 'Dictionary(Int8, Utf8)')"])
+def test_a_grouping_by_a_struct_or_a_dictionary_spills(data, key, partitions):
+    uri, frame = data
+    query = f"SELECT P, max(T) AS T FROM {points(uri)} WHERE P < 150000 GROUP BY P, {key}"
+    expected = frame[frame["P"] < 150_000].sort_values("P")
+    assert under_limit(query, partitions).sort_values("P")["T"].tolist() == expected["T"].tolist()
+
+
+def test_the_top_rows_fit(data):
+    uri, frame = data
+    found = under_limit(f"SELECT P, T FROM {points(uri)} ORDER BY T LIMIT 100", 1)
+    assert found["P"].tolist() == frame.nsmallest(100, "T")["P"].tolist()
+
+
+def test_a_merge_join_spills(data):
+    view = points(data[0])
+    script = "SET datafusion.optimizer.prefer_hash_join = false;"
+    query = f"SELECT count(*) AS n FROM {view} a JOIN {view} b USING (P, T)"
+    assert under_limit(script + query, 2)["n"].tolist() == [DATASETS * CELLS]
+
+
 def test_slices_of_one_array_do_not_make_a_file_each():
     numbers = pa.table({"n": np.random.default_rng(0).permutation(400_000)})
     query, options = "EXPLAIN ANALYZE SELECT n FROM t ORDER BY n", {"memory_limit": "20M"}

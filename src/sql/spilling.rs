@@ -65,7 +65,7 @@ mod tests {
         let context = SessionContext::new_with_state(builder.build());
         for (query, expected) in [
             ("SELECT count(*) FROM t JOIN t AS u USING (n)", 400_001),
-            ("SELECT median(n) FROM t GROUP BY n % 1", 200_000),
+            ("SELECT median(n)::BIGINT FROM t GROUP BY n % 1", 200_000),
             ("SELECT count(*) FROM (SELECT DISTINCT n FROM t)", 400_001),
             ("SELECT n FROM t ORDER BY n DESC", 400_000),
         ] {

@@ -165,6 +165,27 @@ async fn scans_draw_on_the_hosts_memory_pool() {
 }
 
 #[tokio::test]
+async fn a_sort_of_points_spills_under_the_hosts_limit() -> Result<()> {
+    let fixture = Fixture::new().await;
+    let uri = format!("{}.long", fixture.uri);
+    let datasets = "SELECT nd_array(range(0, 10000), [''z''], [10000]) AS v FROM range(40)";
+    let write = format!("SELECT * FROM nd_write('{uri}', '{datasets}')");
+    value(&fixture.writer, &write).await?;
+
+    let environment = RuntimeEnvBuilder::new().with_memory_limit(6 << 20, 1.0);
+    let config = SessionConfig::new()
+        .with_target_partitions(1)
+        .with_sort_spill_reservation_bytes(1 << 20);
+    let host = SessionContext::new_with_config_rt(config, environment.build_arc()?);
+    install_readers(&host);
+    let query = format!("SELECT v FROM nd_points('{uri}') ORDER BY v");
+    let batches = host.sql(&query).await?.collect().await?;
+    let rows: usize = batches.iter().map(|batch| batch.num_rows()).sum();
+    assert_eq!(rows, 400_000);
+    Ok(())
+}
+
+#[tokio::test]
 async fn codecs_carry_a_scan_of_one_version_without_its_storage_options() -> Result<()> {
     let fixture = Fixture::new().await;
     let (sender, receiver) = (fixture.reader().await, fixture.reader().await);

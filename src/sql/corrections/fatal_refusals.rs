@@ -3,6 +3,7 @@
 //!
 //! This pool refuses a consumer that can spill only when it has something to spill.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,16 +21,31 @@ const LEAST_SPILL: usize = 1 << 20;
 pub(crate) struct SpillPool {
     limit: usize,
     /// Whether an operator that cannot spill fails at the limit.
-    is_strict: bool,
-    spares_groups: bool,
+    pub(super) is_strict: bool,
     ledger: Arc<Mutex<Ledger>>,
+}
+
+thread_local! {
+    /// The role of the grouping that this thread is starting.
+    static GROUPING: Cell<Role> = const { Cell::new(Role::Regroups) };
+}
+
+/// Runs `start`, in which a grouping registers. All phases of one do so under the same name.
+pub(super) fn starting_grouping<T>(role: Role, start: impl FnOnce() -> T) -> T {
+    let outer = GROUPING.replace(role);
+    let started = start();
+    GROUPING.set(outer);
+    started
 }
 
 /// What a consumer does when it is refused.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Role {
-    /// A sort or a grouping hands on, or writes to disk, all that it has.
+pub(super) enum Role {
+    /// A sort writes all that it has to disk, and the first phase of a grouping hands it on.
     Spills,
+    /// The last phase of a grouping writes its groups to disk. It asks for more while it does, and
+    /// may keep the emptied buffer of its keys.
+    Regroups,
     /// An exchange between partitions writes the one batch to disk.
     Queues,
     /// The merge of a sort fails, unless it can open fewer files at once.
@@ -38,6 +54,12 @@ enum Role {
     Streams,
     /// A join or the like fails, and its need grows with the data.
     Holds,
+}
+
+impl Role {
+    fn spills(self) -> bool {
+        matches!(self, Self::Spills | Self::Regroups)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -54,8 +76,19 @@ struct Account {
     role: Role,
     /// Over all reservations of the consumer.
     bytes: usize,
-    /// The requests that were granted since one for an empty reservation.
+    /// The requests that were granted since one for an empty reservation, or since it regrouped.
     grants: usize,
+    /// What was left after it last gave memory back.
+    kept: usize,
+}
+
+impl Account {
+    /// A spill starts with a refusal, or at the end of the input by giving memory back.
+    fn note_spill(&mut self) {
+        if self.role == Role::Regroups {
+            self.grants = 0;
+        }
+    }
 }
 
 impl Ledger {
@@ -80,7 +113,6 @@ impl SpillPool {
         Self {
             limit,
             is_strict: false,
-            spares_groups: false,
             ledger: Arc::default(),
         }
     }
@@ -93,14 +125,6 @@ impl SpillPool {
         }
     }
 
-    /// The same memory, for groupings that a refusal could fail. `None` if they are meant to fail.
-    pub(super) fn sparing_groups(&self) -> Option<Self> {
-        (!self.is_strict).then(|| Self {
-            spares_groups: true,
-            ..self.clone()
-        })
-    }
-
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -110,7 +134,7 @@ impl SpillPool {
         let name = consumer.name();
         let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         match consumer.can_spill() {
-            true if self.spares_groups && is_grouping(consumer) => Role::Holds,
+            true if is_any(&["GroupedHashAggregateStream"]) => GROUPING.get(),
             true if is_any(&["RepartitionExec"]) => Role::Queues,
             true => Role::Spills,
             false if is_any(&["ExternalSorterMerge"]) => Role::Merges,
@@ -132,7 +156,12 @@ impl SpillPool {
         // it reads its files back. Neither can give anything up.
         let is_alone = account.bytes == reservation.size();
         let can_give_up = match account.role {
-            Role::Spills => is_alone || !is_grouping(reservation.consumer()),
+            Role::Spills => true,
+            Role::Regroups => {
+                // It reserves twice its size, and asks up to three times in the course of a spill.
+                let next_spill = 2 * account.kept + assured.min(account.kept / 4);
+                is_alone && account.grants >= 3 && account.bytes + bytes >= next_spill
+            }
             Role::Merges => is_alone,
             // It counts a slice as its whole buffer, and would spill for no reason.
             Role::Queues => self.is_strict,
@@ -141,10 +170,6 @@ impl SpillPool {
         };
         is_full && has_enough && can_give_up
     }
-}
-
-fn is_grouping(consumer: &MemoryConsumer) -> bool {
-    consumer.name().starts_with("GroupedHashAggregateStream")
 }
 
 impl MemoryPool for SpillPool {
@@ -157,16 +182,17 @@ impl MemoryPool for SpillPool {
             role: self.role(consumer),
             bytes: 0,
             grants: 0,
+            kept: 0,
         };
         let mut ledger = self.ledger();
-        ledger.spillers += usize::from(account.role == Role::Spills);
+        ledger.spillers += usize::from(account.role.spills());
         ledger.accounts.insert(consumer.id(), account);
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
         let mut ledger = self.ledger();
         if let Some(account) = ledger.accounts.remove(&consumer.id()) {
-            ledger.spillers -= usize::from(account.role == Role::Spills);
+            ledger.spillers -= usize::from(account.role.spills());
         }
     }
 
@@ -179,6 +205,8 @@ impl MemoryPool for SpillPool {
         ledger.total = ledger.total.saturating_sub(bytes);
         if let Some(account) = ledger.accounts.get_mut(&reservation.consumer().id()) {
             account.bytes = account.bytes.saturating_sub(bytes);
+            account.kept = account.bytes;
+            account.note_spill();
             if account.role == Role::Holds {
                 ledger.held = ledger.held.saturating_sub(bytes);
             }
@@ -188,6 +216,8 @@ impl MemoryPool for SpillPool {
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let mut ledger = self.ledger();
         if self.refuses(&ledger, reservation, bytes) {
+            let account = ledger.accounts.get_mut(&reservation.consumer().id());
+            account.into_iter().for_each(Account::note_spill);
             return resources_err!(
                 "{} cannot spill enough to stay within {self}; raise it with memory_limit= in \
                  Python, --memory-limit in the shell, or SET datafusion.runtime.memory_limit",

@@ -1,5 +1,7 @@
 //! A grouping says that it can spill, but fails when it is refused memory for one large group, as
 //! of `median`, or for sorted input. The default limit must fail no query, so it spares these.
+//!
+//! A memory pool cannot tell groupings apart, so this rule has each say what it is.
 
 use std::sync::Arc;
 
@@ -7,13 +9,12 @@ use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
-use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 
-use super::fatal_refusals::SpillPool;
+use super::fatal_refusals::{Role, SpillPool, starting_grouping};
 use super::wrapped_node::wrap;
 
 #[derive(Debug)]
@@ -26,10 +27,13 @@ impl PhysicalOptimizerRule for SpareLargeGroups {
         _: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let rewritten = plan.transform_up(|plan| {
-            Ok(match plan.downcast_ref().is_some_and(may_fail_to_spill) {
-                true => Transformed::yes(wrap(plan, execute)),
-                false => Transformed::no(plan),
-            })
+            let aggregate = plan.downcast_ref::<AggregateExec>();
+            Ok(
+                match aggregate.is_some_and(|it| !it.group_expr().is_empty()) {
+                    true => Transformed::yes(wrap(plan, execute)),
+                    false => Transformed::no(plan),
+                },
+            )
         });
         Ok(rewritten?.data)
     }
@@ -49,9 +53,8 @@ fn may_fail_to_spill(aggregate: &AggregateExec) -> bool {
         state.data_type().is_nested() || *state.data_type() == DataType::LargeUtf8
     };
     let mut states = aggregate.aggr_expr().iter().map(|it| it.state_fields());
-    !aggregate.group_expr().is_empty()
-        && (*aggregate.input_order_mode() != InputOrderMode::Linear
-            || states.any(|states| states.is_ok_and(|states| states.iter().any(grows))))
+    *aggregate.input_order_mode() != InputOrderMode::Linear
+        || states.any(|states| states.is_ok_and(|states| states.iter().any(grows)))
 }
 
 fn execute(
@@ -59,25 +62,14 @@ fn execute(
     partition: usize,
     context: Arc<TaskContext>,
 ) -> Result<SendableRecordBatchStream> {
-    let pool = context.memory_pool().downcast_ref();
-    let Some(pool) = pool.and_then(SpillPool::sparing_groups) else {
-        return plan.execute(partition, context);
+    let pool = context.memory_pool().downcast_ref::<SpillPool>();
+    let is_lenient = pool.is_some_and(|pool| !pool.is_strict);
+    let role = match plan.downcast_ref::<AggregateExec>() {
+        Some(aggregate) if is_lenient && may_fail_to_spill(aggregate) => Role::Holds,
+        Some(aggregate) if *aggregate.mode() == AggregateMode::Partial => Role::Spills,
+        _ => Role::Regroups,
     };
-    let environment = RuntimeEnv {
-        memory_pool: Arc::new(pool),
-        ..context.runtime_env().as_ref().clone()
-    };
-    let context = TaskContext::new(
-        context.task_id(),
-        context.session_id(),
-        context.session_config().clone(),
-        context.scalar_functions().clone(),
-        context.higher_order_functions().clone(),
-        context.aggregate_functions().clone(),
-        context.window_functions().clone(),
-        Arc::new(environment),
-    );
-    plan.execute(partition, Arc::new(context))
+    starting_grouping(role, || plan.execute(partition, context))
 }
 
 #[cfg(test)]

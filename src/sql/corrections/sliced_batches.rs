@@ -17,6 +17,7 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::StreamExt;
 
+use super::fatal_refusals::SpillPool;
 use super::wrapped_node::wrap;
 
 /// Copies the slices that an operator is going to keep.
@@ -30,7 +31,7 @@ impl PhysicalOptimizerRule for CopyKeptSlices {
         _: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let rewritten = plan.transform_up(|plan| {
-            let keeps_first_input = (plan.is::<SortExec>() && plan.fetch().is_none())
+            let keeps_first_input = plan.is::<SortExec>()
                 || plan.is::<HashJoinExec>()
                 || plan.is::<NestedLoopJoinExec>()
                 || plan.is::<CrossJoinExec>();
@@ -38,7 +39,10 @@ impl PhysicalOptimizerRule for CopyKeptSlices {
                 return Ok(Transformed::no(plan));
             }
             let mut inputs: Vec<_> = plan.children().into_iter().cloned().collect();
-            inputs[0] = wrap(Arc::clone(&inputs[0]), execute);
+            inputs[0] = match plan.is::<SortExec>() && plan.fetch().is_some() {
+                true => wrap(Arc::clone(&inputs[0]), execute_for_top_rows),
+                false => wrap(Arc::clone(&inputs[0]), execute),
+            };
             Ok(Transformed::yes(plan.with_new_children(inputs)?))
         });
         Ok(rewritten?.data)
@@ -50,6 +54,18 @@ impl PhysicalOptimizerRule for CopyKeptSlices {
 
     fn schema_check(&self) -> bool {
         true
+    }
+}
+
+/// A sort with a `LIMIT` keeps few batches, so copying all is worth it only where it could fail.
+fn execute_for_top_rows(
+    plan: &dyn ExecutionPlan,
+    partition: usize,
+    context: Arc<TaskContext>,
+) -> Result<SendableRecordBatchStream> {
+    match context.memory_pool().downcast_ref::<SpillPool>() {
+        Some(pool) if pool.is_strict => execute(plan, partition, context),
+        _ => plan.execute(partition, context),
     }
 }
 
