@@ -1,8 +1,8 @@
 //! Faults of DataFusion that we work around, one a file.
 //!
 //! Each file has a test that a plain DataFusion still has the fault. When that fails after an
-//! upgrade, the file can go. `hidden_function`, `optional`, `plain_session` and `rewriting` serve
-//! the others.
+//! upgrade, the file can go. `hidden_function`, `optional`, `plain_session`, `rewriting` and
+//! `wrapped_node` serve the others.
 
 mod aggregate_inputs;
 mod captured_columns;
@@ -14,6 +14,9 @@ mod guarded_filters;
 mod hidden_function;
 mod ignored_clauses;
 mod integer_overflow;
+mod fatal_refusals;
+mod in_subquery;
+mod large_groups;
 mod leaf_pushdown;
 mod optional;
 #[cfg(test)]
@@ -31,6 +34,8 @@ mod unique_columns;
 mod unwrapped_casts;
 mod year_filters;
 mod write_failures;
+mod sliced_batches;
+mod wrapped_node;
 
 pub(crate) use aggregate_inputs::skip_input_check;
 pub(crate) use cast_names::plan_with_distinct_casts;
@@ -39,12 +44,15 @@ pub(crate) use float_order::{Nan, beneath_comparable, in_plain_comparisons};
 pub(crate) use grouped_extremes::beneath_extreme;
 pub(crate) use ignored_clauses::{refuse_ignored_clauses, refuse_ignored_conditions};
 pub(crate) use integer_overflow::WIDE_SUM;
+pub(crate) use fatal_refusals::SpillPool;
+pub(crate) use large_groups::SpareLargeGroups;
 pub(crate) use leaf_pushdown::local_plan;
 #[cfg(feature = "cluster")]
 pub(crate) use leaf_pushdown::without_leaf_pushdown;
 pub(crate) use optional::add_optional;
 pub(crate) use prepared_rewrites::RewritePrepared;
 pub(crate) use set_multiplicity::with_counted_copies;
+pub(crate) use sliced_batches::{CopyKeptSlices, without_slices};
 pub(crate) use struct_casts::without_lossy_casts;
 pub(crate) use time_literals::TimeLiterals;
 pub(crate) use time_units::{TimeUnits, instant_function};

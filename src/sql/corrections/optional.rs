@@ -9,7 +9,7 @@ use datafusion::optimizer::push_down_filter::PushDownFilter;
 use super::guarded_filters::GuardedFilters;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
-    aggregate_inputs, captured_columns, cast_names, float_order, grouped_extremes, integer_overflow,
+    aggregate_inputs, captured_columns, cast_names, in_subquery, float_order, grouped_extremes, integer_overflow,
     projection_pushdown, redundant_keys, top_groups, unwrapped_casts,
 };
 
@@ -35,6 +35,7 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
 
     let optimizer = builder.optimizer().get_or_insert_default();
     redundant_keys::remove_rule(optimizer);
+    in_subquery::join_in_subqueries(optimizer);
     for rule in std::mem::take(&mut optimizer.rules) {
         if TRUSTING_RULES.contains(&rule.name()) {
             optimizer.rules.push(Arc::new(ForgetDependencies));

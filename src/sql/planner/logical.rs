@@ -8,6 +8,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 
 use super::mistakes::explain_planning_error;
+use crate::sql::corrections::{plan_with_distinct_casts, with_counted_copies};
 use crate::sql::providers::DeferredTable;
 use crate::{Error, Result};
 
@@ -22,8 +23,8 @@ pub(crate) async fn plan_statement(
     state: &SessionState,
     statement: &Statement,
 ) -> Result<LogicalPlan> {
-    match state.statement_to_plan(statement.clone()).await {
-        Ok(plan) => Ok(plan),
+    match plan_with_distinct_casts(state, statement).await {
+        Ok(plan) => Ok(with_counted_copies(plan)?),
         Err(error) => Err(explain_planning_error(state, statement, error).await),
     }
 }
