@@ -1,11 +1,9 @@
 """SQL on a scheduler and two executors, each a process of its own on loopback."""
 
 import contextlib
-import os
 import runpy
 import socket
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,13 +12,11 @@ import pandas as pd
 import pytest
 
 import lance_nd
+from cluster_servers import COMMAND, SPLIT, Cluster
 from sql_samples import value
 
 WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "benches/workloads.py"))
 Profiles, Grid = WORKLOADS["Profiles"], WORKLOADS["Grid"]
-COMMAND = [sys.executable, "-m", "lance_nd"]
-# A small table would otherwise be one task.
-SPLIT = {"target_partitions": 4, "datafusion.optimizer.repartition_file_min_size": 1}
 
 DATASETS_QUERIES = [
     "SELECT count(*) FROM {t}",
@@ -32,44 +28,6 @@ DATASETS_QUERIES = [
     """SELECT count(*) FROM {t} WHERE __global_attrs__.id IN
         (SELECT __global_attrs__.id FROM {t} WHERE LATITUDE.values > 0)""",
 ]
-
-
-class Cluster:
-    def __init__(self, folder, stack, timeout=600):
-        self.folder, self.stack = folder, stack
-        self.environment = {**os.environ, "RUST_LOG": "ballista=info"}
-        options = ["--port", "0", "--executor-timeout", str(timeout)]
-        self.scheduler = self.start("scheduler", "scheduler", *options)
-        self.wait_for(lambda: "df://" in self.log("scheduler"))
-        self.address = self.log("scheduler").split("Scheduler at ")[1].split()[0]
-        self.executors = {name: self.start_executor(name) for name in ("one", "two")}
-        for name in self.executors:
-            self.wait_for(lambda name=name: "registration succeed" in self.log(name))
-
-    def start(self, name, *arguments):
-        with (self.folder / f"{name}.log").open("w") as log:
-            streams = {"stdout": log, "stderr": log}
-            process = subprocess.Popen([*COMMAND, *arguments], env=self.environment, **streams)
-        self.stack.callback(process.wait)
-        self.stack.callback(process.kill)
-        return process
-
-    def start_executor(self, name):
-        (self.folder / name).mkdir()
-        options = ["--scheduler", self.address, "--tasks", "1", "--work-dir", self.folder / name]
-        return self.start(name, "executor", *options)
-
-    def log(self, name):
-        return (self.folder / f"{name}.log").read_text()
-
-    def wait_for(self, condition):
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert time.monotonic() < deadline, self.log("scheduler")
-            time.sleep(0.01)
-
-    def sql(self, query, **arguments):
-        return lance_nd.sql(query, cluster=self.address, **{"settings": SPLIT, **arguments})
 
 
 @pytest.fixture(scope="module")

@@ -5,22 +5,32 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use ballista::prelude::SessionContextExt;
+use ballista_core::config::BALLISTA_CLIENT_IO_RETRY_WAIT_TIME_MS;
 use ballista_core::extension::SessionConfigExt;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionContext;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use tonic::transport::Endpoint;
 
 use super::address::parse_address;
+use super::corrections::{
+    avoid_hash_joins, keep_empty_columns, keep_metrics, spell_out_not_in, with_reruns,
+};
 use super::extensions::logical_codec;
 use crate::sql::corrections::without_leaf_pushdown;
 use crate::sql::engine::{Engine, Remote};
 use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Between a task's tries to fetch its input. It holds its slot meanwhile, mostly in vain.
+const FETCH_PAUSE_MS: u64 = 300;
 
 /// Partitions of a query unless the user sets them. The client's cores say nothing of a cluster's.
 const PARTITIONS: usize = 16;
@@ -30,17 +40,30 @@ pub async fn connect(engine: &mut Engine, address: &str) -> Result<()> {
     reach(address).await?;
     let mut state = engine.context().state();
     let config = state.config().clone();
-    *state.config_mut() = config.with_ballista_logical_extension_codec(logical_codec());
+    *state.config_mut() = config
+        .with_ballista_logical_extension_codec(logical_codec())
+        .with_ballista_override_create_grpc_client_endpoint(Arc::new(|it| Ok(with_timeouts(it))));
     let remote = SessionContext::remote_with_state(address, state.clone()).await?;
     let remote = remote.state();
+    let config = (remote.config().clone())
+        .with_target_partitions(PARTITIONS)
+        .set_u64(BALLISTA_CLIENT_IO_RETRY_WAIT_TIME_MS, FETCH_PAUSE_MS);
     // Ballista's own session lacks our functions, so only its settings and planner are taken.
     // Building gives ours a new id, by which the cluster keeps its caches apart.
     let state = SessionStateBuilder::new_from_existing(state)
-        .with_config(remote.config().clone().with_target_partitions(PARTITIONS))
+        .with_config(config)
         .build();
     *engine.context().state_ref().write() = state;
     engine.set_remote(Arc::new(Planner(Arc::clone(remote.query_planner()))));
     Ok(())
+}
+
+/// Ballista would wait for ever for the rows of a machine that has gone silent.
+fn with_timeouts(endpoint: Endpoint) -> Endpoint {
+    endpoint
+        .connect_timeout(CONNECT_TIMEOUT)
+        .http2_keep_alive_interval(CONNECT_TIMEOUT)
+        .keep_alive_timeout(CONNECT_TIMEOUT)
 }
 
 /// Ballista would report a wrong address only when a query runs, and in the words of its transport.
@@ -72,7 +95,19 @@ impl QueryPlanner for Planner {
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         // Subqueries must become joins before they can be sent. The scheduler optimizes again, and
         // the leaf rules fail on their own output, so those are left to it.
-        let optimized = without_leaf_pushdown(state).optimize(plan)?;
-        self.0.create_physical_plan(&optimized, state).await
+        let plan = without_leaf_pushdown(state).optimize(plan)?;
+        // The optimizer may have found that no row needs to be read.
+        if !plan.exists(|node| Ok(matches!(node, LogicalPlan::TableScan(_))))? {
+            let planner = DefaultPhysicalPlanner::default();
+            return planner.create_physical_plan(&plan, state).await;
+        }
+        let plan = keep_empty_columns(spell_out_not_in(plan)?)?;
+        let mut state = state.clone();
+        avoid_hash_joins(&plan, state.config_mut())?;
+        if let LogicalPlan::Analyze(_) = plan {
+            keep_metrics(state.config_mut());
+        }
+        let job = self.0.create_physical_plan(&plan, &state).await?;
+        with_reruns(job, state.task_ctx())
     }
 }

@@ -9,8 +9,10 @@ use ballista_core::utils::default_config_producer;
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 
 use super::address::{advertised_host, free_port, parse_address, port_of, url_host};
-use super::extensions::{logical_codec, physical_codec, server_error, server_state};
+use super::corrections::ReportLostInput;
+use super::extensions::{logical_codec, server_error, server_state};
 use crate::Result;
+use crate::sql::PhysicalCodec;
 
 /// Start a Ballista executor that can scan lance-nd tables.
 ///
@@ -47,6 +49,7 @@ pub(super) async fn serve(args: Args) -> Result<()> {
     let results = free_port(args.host, args.port)?;
     let tasks = free_port(args.host, args.grpc_port)?;
     let functions = BallistaFunctionRegistry::from(&server_state(default_config_producer())?);
+    let codec = PhysicalCodec::new(Arc::new(ReportLostInput::default()));
     let config = ExecutorProcessConfig {
         bind_host: url_host(args.host),
         external_host: Some(advertised_host(args.host, args.external_host)?),
@@ -61,7 +64,7 @@ pub(super) async fn serve(args: Args) -> Result<()> {
         executor_heartbeat_interval_seconds: 1,
         job_data_clean_up_interval_seconds: 3600,
         override_logical_codec: Some(logical_codec()),
-        override_physical_codec: Some(physical_codec()),
+        override_physical_codec: Some(Arc::new(codec)),
         override_function_registry: Some(Arc::new(functions)),
         ..ExecutorProcessConfig::default()
     };

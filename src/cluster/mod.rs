@@ -2,9 +2,12 @@
 
 mod address;
 mod client;
+mod corrections;
 mod executor;
 mod extensions;
+mod notices;
 mod scheduler;
+mod spool;
 
 use clap::Parser;
 

@@ -2,22 +2,24 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
-use ballista_core::serde::protobuf::UpdateTaskStatusParams;
-use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
-use ballista_scheduler::cluster::{BallistaCluster, ClusterState};
-use ballista_scheduler::config::SchedulerConfig;
-use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service};
-use ballista_scheduler::scheduler_server::SchedulerServer;
-use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
+use ballista_core::serde::BallistaCodec;
+use ballista_scheduler::cluster::BallistaCluster;
+use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
+use ballista_scheduler::metrics::default_metrics_collector;
+use ballista_scheduler::scheduler_process::start_grpc_service;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
 
 use super::address::{DEFAULT_PORT, advertised_host, free_port, port_of};
+use super::corrections::{
+    CountRunningTasks, Launcher, ProbeInOneTask, RefuseUnsendable, forget_finished_jobs,
+    keep_offering_tasks,
+};
 use super::extensions::{logical_codec, physical_codec, server_error, server_state};
+use super::notices::{Notices, Scheduler, deliver_all};
 use crate::Result;
 use crate::table::Session;
-
-type Scheduler = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
 
 /// Start a Ballista scheduler that can plan queries on lance-nd tables.
 ///
@@ -42,45 +44,51 @@ pub(super) async fn serve(args: Args) -> Result<()> {
     let external_host = advertised_host(args.host, args.external_host)?;
     let port = port_of(free_port(args.host, args.port)?)?;
     println!("Scheduler at df://{external_host}:{port}");
-    let config = SchedulerConfig {
+    let mut config = SchedulerConfig {
         bind_host: args.host.to_string(),
         bind_port: port,
         external_host,
         executor_timeout_seconds: args.executor_timeout,
         expire_dead_executor_interval_seconds: 1,
-        override_logical_codec: Some(logical_codec()),
-        override_physical_codec: Some(physical_codec()),
-        override_session_builder: Some(Arc::new(server_state)),
+        // Left to `forget_finished_jobs`.
+        finished_job_state_clean_up_interval_seconds: 0,
+        // A stage that starts over hands on its rows twice.
+        stage_max_failures: 1,
+        override_session_builder: Some(Arc::new(planning_state)),
         ..SchedulerConfig::default()
     };
     let cluster = BallistaCluster::new_from_config(&config).await;
     let cluster = cluster.map_err(server_error)?;
-    let executors = cluster.cluster_state();
-    let scheduler = create_scheduler(cluster, Arc::new(config)).await;
-    let scheduler: Scheduler = scheduler.map_err(server_error)?;
-    let _offering = Session::global()
-        .runtime()
-        .spawn(keep_offering_tasks(scheduler.clone(), executors))?;
+    let (executors, jobs) = (cluster.cluster_state(), cluster.job_state());
+    let (notices, inbox) = Notices::channel();
+    let policy = CountRunningTasks::new(Arc::clone(&executors), notices.clone());
+    config.task_distribution = TaskDistributionPolicy::Custom(Arc::new(policy));
+    let name = config.scheduler_name();
+    let mut scheduler = Scheduler::new_with_task_launcher(
+        name.clone(),
+        cluster,
+        BallistaCodec::new(logical_codec(), physical_codec()),
+        Arc::new(config),
+        default_metrics_collector().map_err(server_error)?,
+        Arc::new(Launcher::new(name, notices)),
+    );
+    scheduler.init().await.map_err(server_error)?;
+
+    let runtime = Session::global().runtime();
+    let _delivering = runtime.spawn(deliver_all(scheduler.clone(), inbox))?;
+    let _offering = runtime.spawn(keep_offering_tasks(scheduler.clone(), executors))?;
+    let _forgetting = runtime.spawn(forget_finished_jobs(jobs))?;
     start_grpc_service(SocketAddr::new(args.host, port), scheduler)
         .await
         .map_err(server_error)
 }
 
-/// Ballista hands out waiting tasks only when a job arrives, an executor joins or a task ends. So
-/// those that it takes back from a silent executor would wait for ever once the others are idle.
-/// An empty report of tasks, in the name of a live executor, makes it look again.
-async fn keep_offering_tasks(scheduler: Scheduler, executors: Arc<dyn ClusterState>) -> Result<()> {
-    loop {
-        tokio::time::sleep(Duration::from_millis(500)).await;
-        let heartbeats = executors.executor_heartbeats().into_values();
-        let last_heard = heartbeats.max_by_key(|heartbeat| heartbeat.timestamp);
-        if let Some(heartbeat) = last_heard.filter(|_| scheduler.running_job_number() > 0) {
-            let report = tonic::Request::new(UpdateTaskStatusParams {
-                executor_id: heartbeat.executor_id,
-                task_status: Vec::new(),
-            });
-            // Ballista logs a failure, and the next round tries again.
-            let _ = SchedulerGrpc::update_task_status(&scheduler, report).await;
-        }
-    }
+/// The session that plans a job. These rules must see the plan as all others leave it.
+fn planning_state(config: SessionConfig) -> datafusion::error::Result<SessionState> {
+    Ok(
+        SessionStateBuilder::new_from_existing(server_state(config)?)
+            .with_physical_optimizer_rule(Arc::new(ProbeInOneTask))
+            .with_physical_optimizer_rule(Arc::new(RefuseUnsendable))
+            .build(),
+    )
 }
