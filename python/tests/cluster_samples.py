@@ -20,6 +20,12 @@ QUERIES = {
     "sort": "SELECT id, v FROM {p} ORDER BY v NULLS FIRST, id DESC",
     "top": "SELECT id, v FROM {p} ORDER BY v DESC NULLS LAST, id LIMIT 7 OFFSET 3",
     "limit": "SELECT count(*) FROM (SELECT id FROM {p} LIMIT 1234)",
+    "groups of a top": """SELECT k, count(*) FROM (SELECT k FROM {p} ORDER BY id DESC LIMIT 100)
+        GROUP BY k""",
+    "groups of a limit": """SELECT count(*) FROM (SELECT id, rank() OVER (ORDER BY id) AS r
+        FROM (SELECT id FROM {p} LIMIT 100)) GROUP BY r > 0""",
+    "join of a top": """SELECT a.id, b.v FROM (SELECT id FROM {p} ORDER BY id DESC LIMIT 9) a
+        JOIN {p} b ON a.id = b.id""",
     "window": "SELECT id, rank() OVER (PARTITION BY k ORDER BY id) FROM {p}",
     "union": "SELECT k FROM {p} UNION SELECT id FROM {small}",
     "except": "SELECT id FROM {small} EXCEPT SELECT k FROM {p}",
@@ -32,12 +38,17 @@ QUERIES = {
         JOIN {p} b ON a.id = b.id""",
     "cross join": "SELECT a.id, b.id AS b FROM {small} a, {few} b",
     "scalar subquery": "SELECT id FROM {p} WHERE v = (SELECT max(v) FROM {small})",
+    "subquery of a row": "SELECT id, (SELECT v FROM {p} WHERE id = 5) AS w FROM {small}",
+    "subquery of no row": "SELECT id, (SELECT v FROM {p} WHERE id < 0) AS w FROM {small}",
     "in": "SELECT id FROM {p} WHERE v IN (SELECT v FROM {few})",
     "not in": "SELECT id FROM {p} WHERE v NOT IN (SELECT v FROM {few} WHERE v IS NOT NULL)",
     "not in, a NULL": "SELECT id FROM {p} WHERE k NOT IN (SELECT v FROM {p} WHERE id < 30)",
     "not in, no rows": "SELECT id FROM {p} WHERE v NOT IN (SELECT v FROM {p} WHERE id < 0)",
     "not in, large": "SELECT id FROM {small} WHERE v NOT IN (SELECT k FROM {p})",
-    "not exists": "SELECT id FROM {small} a WHERE NOT EXISTS (SELECT 1 FROM {few} b WHERE b.v > a.v)",
+    "not in, correlated": """SELECT id FROM {small} a
+        WHERE v NOT IN (SELECT v FROM {few} b WHERE b.k > a.k)""",
+    "not exists": """SELECT id FROM {small} a
+        WHERE NOT EXISTS (SELECT 1 FROM {few} b WHERE b.v > a.v)""",
     "exists": "SELECT id FROM {small} a WHERE EXISTS (SELECT 1 FROM {few} b WHERE b.v > a.v)",
     "exists or": """SELECT id FROM {small} a
         WHERE k = 3 OR EXISTS (SELECT 1 FROM {few} b WHERE b.v > a.v + 20)""",
@@ -70,8 +81,9 @@ class Sample:
         flat = pa.table({name: pa.array(it, from_pandas=True) for name, it in columns.items()})
         with duckdb.connect() as oracle:
             oracle.register("flat", flat)
-            answer = lambda query: oracle.sql(fill(query, "flat")).fetchall()
-            self.expected = {name: answer(query) for name, query in QUERIES.items()}
+            self.expected = {
+                name: oracle.sql(fill(query, "flat")).fetchall() for name, query in QUERIES.items()
+            }
 
     def query(self, text):
         return fill(text, f"nd_points('{self.uri}', 'id')")

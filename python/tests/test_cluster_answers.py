@@ -67,6 +67,26 @@ def test_a_result_larger_than_the_client_holds_in_memory(cluster, sample):
     assert result["text"][-1].as_py() == "x" * 40000 + "2999"
 
 
+def test_a_dictionary_arrives_as_one(cluster, sample):
+    query = "SELECT arrow_cast(id::text, 'Dictionary(Int32, Utf8)') AS text FROM {p} ORDER BY id"
+    column = cluster.sql(sample.query(query)).to_arrow()["text"]
+    assert pa.types.is_dictionary(column.type)
+    assert column.to_pylist() == list(map(str, range(3000)))
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("(SELECT v FROM {p} WHERE id < 5)", "more than one row"),
+        ("count(*) FILTER (WHERE k > 3) OVER (PARTITION BY k)", "count with FILTER"),
+        ("lag(v) IGNORE NULLS OVER (ORDER BY id)", "lag with IGNORE NULLS"),
+    ],
+)
+def test_an_error_and_not_a_wrong_number(cluster, sample, value, message):
+    with pytest.raises(lance_nd.LanceNdError, match=message):
+        cluster.sql(sample.query(f"SELECT id, {value} AS w FROM {{small}}")).to_arrow()
+
+
 def test_a_plan_that_cannot_be_sent_fails(cluster, sample):
     query = "SELECT count(*) FROM {p} a JOIN {p} b ON a.id < b.k"
     settings = SPLIT | {"datafusion.optimizer.enable_piecewise_merge_join": True}

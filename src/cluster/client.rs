@@ -20,7 +20,8 @@ use tonic::transport::Endpoint;
 
 use super::address::parse_address;
 use super::corrections::{
-    avoid_hash_joins, keep_empty_columns, keep_metrics, spell_out_not_in, with_reruns,
+    avoid_hash_joins, count_subquery_rows, keep_empty_columns, keep_metrics,
+    refuse_lost_window_clauses, spell_out_not_in, with_reruns,
 };
 use super::extensions::logical_codec;
 use crate::sql::corrections::without_leaf_pushdown;
@@ -93,14 +94,16 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         state: &SessionState,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let plan = count_subquery_rows(plan.clone())?;
         // Subqueries must become joins before they can be sent. The scheduler optimizes again, and
         // the leaf rules fail on their own output, so those are left to it.
-        let plan = without_leaf_pushdown(state).optimize(plan)?;
+        let plan = without_leaf_pushdown(state).optimize(&plan)?;
         // The optimizer may have found that no row needs to be read.
         if !plan.exists(|node| Ok(matches!(node, LogicalPlan::TableScan(_))))? {
             let planner = DefaultPhysicalPlanner::default();
             return planner.create_physical_plan(&plan, state).await;
         }
+        refuse_lost_window_clauses(&plan)?;
         let plan = keep_empty_columns(spell_out_not_in(plan)?)?;
         let mut state = state.clone();
         avoid_hash_joins(&plan, state.config_mut())?;

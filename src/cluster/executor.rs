@@ -7,9 +7,10 @@ use std::sync::Arc;
 use ballista_core::registry::BallistaFunctionRegistry;
 use ballista_core::utils::default_config_producer;
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
+use datafusion::execution::FunctionRegistry;
 
 use super::address::{advertised_host, free_port, parse_address, port_of, url_host};
-use super::corrections::ReportLostInput;
+use super::corrections::{ReportLostInput, at_most_one_row};
 use super::extensions::{logical_codec, server_error, server_state};
 use crate::Result;
 use crate::sql::PhysicalCodec;
@@ -48,7 +49,9 @@ pub(super) async fn serve(args: Args) -> Result<()> {
     // Both are held at once, so that they differ.
     let results = free_port(args.host, args.port)?;
     let tasks = free_port(args.host, args.grpc_port)?;
-    let functions = BallistaFunctionRegistry::from(&server_state(default_config_producer())?);
+    let mut state = server_state(default_config_producer())?;
+    state.register_udf(Arc::new(at_most_one_row()))?;
+    let functions = BallistaFunctionRegistry::from(&state);
     let codec = PhysicalCodec::new(Arc::new(ReportLostInput::default()));
     let config = ExecutorProcessConfig {
         bind_host: url_host(args.host),

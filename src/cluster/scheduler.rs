@@ -8,13 +8,13 @@ use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::metrics::default_metrics_collector;
 use ballista_scheduler::scheduler_process::start_grpc_service;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
 use super::address::{DEFAULT_PORT, advertised_host, free_port, port_of};
 use super::corrections::{
-    CountRunningTasks, Launcher, ProbeInOneTask, RefuseUnsendable, forget_finished_jobs,
-    keep_offering_tasks,
+    CountRunningTasks, Launcher, ProbeInOneTask, RefuseUnsendable, RestoreLimits, at_most_one_row,
+    forget_finished_jobs, keep_offering_tasks,
 };
 use super::extensions::{logical_codec, physical_codec, server_error, server_state};
 use super::notices::{Notices, Scheduler, deliver_all};
@@ -85,10 +85,11 @@ pub(super) async fn serve(args: Args) -> Result<()> {
 
 /// The session that plans a job. These rules must see the plan as all others leave it.
 fn planning_state(config: SessionConfig) -> datafusion::error::Result<SessionState> {
-    Ok(
-        SessionStateBuilder::new_from_existing(server_state(config)?)
-            .with_physical_optimizer_rule(Arc::new(ProbeInOneTask))
-            .with_physical_optimizer_rule(Arc::new(RefuseUnsendable))
-            .build(),
-    )
+    let mut state = server_state(config)?;
+    state.register_udf(Arc::new(at_most_one_row()))?;
+    Ok(SessionStateBuilder::new_from_existing(state)
+        .with_physical_optimizer_rule(Arc::new(ProbeInOneTask))
+        .with_physical_optimizer_rule(Arc::new(RestoreLimits))
+        .with_physical_optimizer_rule(Arc::new(RefuseUnsendable))
+        .build())
 }

@@ -14,9 +14,10 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use futures::{TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::lost_executor::LOST;
+use super::result_types::with_types_of;
 use crate::cluster::spool::{Failure, spool};
 
 /// Bounded, since the query itself may be what kills the executors.
@@ -57,6 +58,8 @@ impl PartitionStream for Reruns {
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let batches = stream::once(self.clone().run()).try_flatten();
+        let schema = Arc::clone(&self.schema);
+        let batches = batches.map(move |batch| with_types_of(&schema, batch?));
         Box::pin(RecordBatchStreamAdapter::new(
             Arc::clone(&self.schema),
             batches,

@@ -2,6 +2,7 @@
 //!
 //! `python/tests/test_cluster_answers.py` and `test_cluster_faults.py` show them.
 
+mod dropped_limits;
 mod empty_relations;
 mod finished_jobs;
 mod hash_joins;
@@ -13,9 +14,13 @@ mod lost_result;
 mod nested_loop_joins;
 mod null_aware_joins;
 mod refused_tasks;
+mod result_types;
+mod scalar_subqueries;
 mod stuck_jobs;
 mod unsendable_plans;
+mod window_clauses;
 
+pub(super) use dropped_limits::RestoreLimits;
 pub(super) use empty_relations::keep_empty_columns;
 pub(super) use finished_jobs::{forget_finished_jobs, keep_metrics};
 pub(super) use hash_joins::avoid_hash_joins;
@@ -26,4 +31,6 @@ pub(super) use lost_result::with_reruns;
 pub(super) use nested_loop_joins::ProbeInOneTask;
 pub(super) use null_aware_joins::spell_out_not_in;
 pub(super) use refused_tasks::Launcher;
+pub(super) use scalar_subqueries::{at_most_one_row, count_subquery_rows};
 pub(super) use unsendable_plans::RefuseUnsendable;
+pub(super) use window_clauses::refuse_lost_window_clauses;
