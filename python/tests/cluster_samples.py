@@ -27,6 +27,11 @@ QUERIES = {
     "join of a top": """SELECT a.id, b.v FROM (SELECT id FROM {p} ORDER BY id DESC LIMIT 9) a
         JOIN {p} b ON a.id = b.id""",
     "window": "SELECT id, rank() OVER (PARTITION BY k ORDER BY id) FROM {p}",
+    "window of a top": """SELECT id, sum(v) OVER (PARTITION BY k ORDER BY id)
+        FROM (SELECT * FROM {p} ORDER BY k, id LIMIT 500)""",
+    "opposite windows": """SELECT id, last_value(k) OVER (ORDER BY id DESC) AS a,
+        first_value(v) OVER (ORDER BY id) AS c, sum(v) OVER (ORDER BY id DESC) AS d
+        FROM (SELECT * FROM {p} ORDER BY id LIMIT 50)""",
     "union": "SELECT k FROM {p} UNION SELECT id FROM {small}",
     "except": "SELECT id FROM {small} EXCEPT SELECT k FROM {p}",
     "join": "SELECT a.k, count(*) FROM {p} a JOIN {small} b ON a.v = b.v GROUP BY 1 ORDER BY 1",

@@ -79,6 +79,7 @@ def test_a_dictionary_arrives_as_one(cluster, sample):
     [
         ("(SELECT v FROM {p} WHERE id < 5)", "more than one row"),
         ("count(*) FILTER (WHERE k > 3) OVER (PARTITION BY k)", "count with FILTER"),
+        ("lag(v) OVER (ORDER BY id) - lag(v) OVER (ORDER BY id DESC)", "the opposite way"),
         ("lag(v) IGNORE NULLS OVER (ORDER BY id)", "lag with IGNORE NULLS"),
     ],
 )

@@ -13,8 +13,8 @@ use datafusion::prelude::SessionConfig;
 
 use super::address::{DEFAULT_PORT, advertised_host, free_port, port_of};
 use super::corrections::{
-    CountRunningTasks, Launcher, ProbeInOneTask, RefuseUnsendable, RestoreLimits, at_most_one_row,
-    forget_finished_jobs, keep_offering_tasks,
+    CountRunningTasks, Launcher, ProbeInOneTask, RefuseUnsendable, RestoreLimits, SortAfterShuffle,
+    at_most_one_row, forget_finished_jobs, keep_offering_tasks,
 };
 use super::extensions::{logical_codec, physical_codec, server_error, server_state};
 use super::notices::{Notices, Scheduler, deliver_all};
@@ -90,6 +90,7 @@ fn planning_state(config: SessionConfig) -> datafusion::error::Result<SessionSta
     Ok(SessionStateBuilder::new_from_existing(state)
         .with_physical_optimizer_rule(Arc::new(ProbeInOneTask))
         .with_physical_optimizer_rule(Arc::new(RestoreLimits))
+        .with_physical_optimizer_rule(Arc::new(SortAfterShuffle))
         .with_physical_optimizer_rule(Arc::new(RefuseUnsendable))
         .build())
 }

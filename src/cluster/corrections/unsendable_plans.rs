@@ -10,6 +10,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::AsExecutionPlan;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 
+use super::reversed_windows::refuse_reversed_windows;
 use crate::cluster::extensions::physical_codec;
 
 #[derive(Debug)]
@@ -29,6 +30,7 @@ impl PhysicalOptimizerRule for RefuseUnsendable {
         plan: Arc<dyn ExecutionPlan>,
         _: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        refuse_reversed_windows(&plan)?;
         if is_sendable(&plan) {
             return Ok(plan);
         }
