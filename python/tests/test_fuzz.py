@@ -8,7 +8,7 @@ import pytest
 from effort import effort
 from fuzz.comparison import difference
 from fuzz.runner import QUERIES_PER_TABLE, Runner
-from test_cluster import Cluster
+from cluster_servers import Cluster
 
 
 @pytest.fixture(scope="module")

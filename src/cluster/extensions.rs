@@ -23,12 +23,8 @@ pub(super) fn physical_codec() -> Arc<PhysicalCodec> {
 /// The session of a server. It has no changers, since tasks are retried.
 pub(super) fn server_state(config: SessionConfig) -> datafusion::error::Result<SessionState> {
     let ballista = ballista_core::utils::default_session_builder(config)?;
-    Ok(
-        with_corrections(with_readers(SessionStateBuilder::new_from_existing(
-            ballista,
-        )))
-        .build(),
-    )
+    let builder = SessionStateBuilder::new_from_existing(ballista);
+    Ok(with_corrections(with_readers(builder)).build())
 }
 
 pub(super) fn server_error(error: BallistaError) -> Error {

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from test_cluster import Cluster
+from cluster_servers import Cluster
 
 from .runner import Runner
 

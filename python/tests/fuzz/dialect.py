@@ -1,9 +1,11 @@
 """All that the fuzzer steps around: where DuckDB's SQL differs, or no one answer is right."""
 
 import enum
+import operator
 import re
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from .columns import LONG_INTEGERS
@@ -39,7 +41,7 @@ SPELLINGS = [
 
 
 def type_in_duckdb(ours):
-    # Arithmetic on narrow integers is widened, where DuckDB reports an overflow.
+    # DuckDB gives a literal the type of the narrow integer beside it, and ours is a BIGINT.
     if pa.types.is_integer(ours) and ours.bit_width < 64:
         return pa.int64()
     # Times of all units have the same functions, and compare exactly with any literal.
@@ -60,9 +62,20 @@ def may_compare_as_decimals(table, test):
     return table.wild and bool("DECIMAL" in test or (has_uint64 and has_three_operands))
 
 
+NARROW_OVERFLOW = re.compile(
+    r"integer overflow in (?P<type>U?Int(8|16|32));"
+    r".* (?P<left>\S+) (?P<sign>[-+*]) (?P<right>-?\d+)"
+)
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+
 def is_fair_refusal(table, query, message):
     if Difference.FLOAT_BESIDE_DECIMAL in query.differences and "Decimal128" in message:
         return True
+    if found := NARROW_OVERFLOW.search(message):
+        limits = np.iinfo(found["type"].lower())
+        result = ARITHMETIC[found["sign"]](int(found["left"]), int(found["right"]))
+        return not limits.min <= result <= limits.max
     # `sum` and arithmetic may refuse a result beyond 64 bits, where DuckDB's `sum` has 128.
     return has_extreme_integers(table, query.sql) and "overflow" in message.lower()
 

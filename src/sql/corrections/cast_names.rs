@@ -47,7 +47,10 @@ pub(crate) async fn plan_with_distinct_casts(
 
 fn name_casts(statement: &mut Statement, casts: &mut usize) {
     let name = |expr: &mut ast::Expr| {
-        if let ast::Expr::Cast { kind, data_type, .. } = expr {
+        if let ast::Expr::Cast {
+            kind, data_type, ..
+        } = expr
+        {
             let word = match kind {
                 CastKind::Cast | CastKind::DoubleColon => "CAST",
                 CastKind::TryCast | CastKind::SafeCast => "TRY_CAST",

@@ -22,8 +22,8 @@ use half::f16;
 
 use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{
-    NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, map_member, rewrite_parts,
-    under_its_name,
+    NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, map_member,
+    rewrite_parts, under_its_name,
 };
 use crate::nd::{self, simd::vectorized};
 
@@ -139,7 +139,9 @@ fn correlated_columns(plan: &LogicalPlan) -> Result<Vec<Expr>> {
     plan.apply(|node| {
         if let LogicalPlan::Filter(filter) = node {
             let ties = split_conjunction(&filter.predicate).into_iter();
-            let tied = ties.filter(|it| it.contains_outer()).flat_map(Expr::column_refs);
+            let tied = ties
+                .filter(|it| it.contains_outer())
+                .flat_map(Expr::column_refs);
             columns.extend(tied.cloned().map(Expr::Column));
         }
         Ok(TreeNodeRecursion::Continue)
@@ -209,8 +211,8 @@ fn with_comparable_keys(mut node: LogicalPlan) -> Result<LogicalPlan> {
         LogicalPlan::Sort(sort) => make_comparable(sort_keys(&mut sort.expr), schema),
         LogicalPlan::Aggregate(aggregate) => group_keys(&mut aggregate.group_expr)?,
         LogicalPlan::Distinct(Distinct::All(input)) => {
-*input = map_columns(Arc::clone(input), |_, column| as_key(column))?;
-}
+            *input = map_columns(Arc::clone(input), |_, column| as_key(column))?;
+        }
         LogicalPlan::Distinct(Distinct::On(distinct)) => {
             group_keys(&mut distinct.on_expr)?;
             for expr in distinct.sort_expr.iter_mut().flat_map(|it| sort_keys(it)) {

@@ -9,13 +9,17 @@ use datafusion::optimizer::push_down_filter::PushDownFilter;
 use super::guarded_filters::GuardedFilters;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
-    aggregate_inputs, captured_columns, cast_names, in_subquery, float_order, grouped_extremes, integer_overflow,
-    projection_pushdown, redundant_keys, top_groups, unwrapped_casts,
+    aggregate_inputs, captured_columns, cast_names, float_order, grouped_extremes, in_subquery,
+    integer_overflow, projection_pushdown, redundant_keys, top_groups, unwrapped_casts,
 };
 
 pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
     let scalars = builder.scalar_functions().get_or_insert_default();
-    scalars.extend([cast_names::function(), float_order::function(), unwrapped_casts::function()]);
+    scalars.extend([
+        cast_names::function(),
+        float_order::function(),
+        unwrapped_casts::function(),
+    ]);
     scalars.extend(integer_overflow::functions());
     let aggregates = builder.aggregate_functions().get_or_insert_default();
     aggregates.extend(grouped_extremes::functions());

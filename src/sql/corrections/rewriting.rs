@@ -92,7 +92,10 @@ pub(super) fn map_columns(
 
 /// The subquery `members` with `change` applied to its one column, under a name of our own. The
 /// old name must stay free, since joining the subquery may bring that column up again.
-pub(super) fn map_member(members: &mut Arc<LogicalPlan>, change: impl FnOnce(Expr) -> Expr) -> Result<()> {
+pub(super) fn map_member(
+    members: &mut Arc<LogicalPlan>,
+    change: impl FnOnce(Expr) -> Expr,
+) -> Result<()> {
     if let [column] = &members.schema().columns()[..] {
         let name = format!("__member {}", column.name);
         let member = change(column.clone().into()).alias(name);

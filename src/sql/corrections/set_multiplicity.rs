@@ -6,7 +6,9 @@ use std::sync::Arc;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{JoinType, NullEquality, Result};
 use datafusion::functions_window::row_number::row_number;
-use datafusion::logical_expr::{Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, ident};
+use datafusion::logical_expr::{
+    Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, ident,
+};
 
 /// `plan` must come straight from SQL: the optimizer makes such joins for other reasons too.
 pub(crate) fn with_counted_copies(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -30,14 +32,25 @@ fn keeps_copies(join: &Join) -> bool {
 }
 
 fn columns(plan: &LogicalPlan) -> Vec<Expr> {
-    plan.schema().columns().into_iter().map(Expr::from).collect()
+    plan.schema()
+        .columns()
+        .into_iter()
+        .map(Expr::from)
+        .collect()
 }
 
 fn counted(mut join: Join) -> Result<LogicalPlan> {
     let output = columns(&join.left);
     for (side, name) in [(&mut join.left, LEFT_COPY), (&mut join.right, RIGHT_COPY)] {
-        let copy = row_number().partition_by(columns(side)).build()?.alias(name);
-        *side = Arc::new(LogicalPlanBuilder::from(Arc::clone(side)).window([copy])?.build()?);
+        let copy = row_number()
+            .partition_by(columns(side))
+            .build()?
+            .alias(name);
+        *side = Arc::new(
+            LogicalPlanBuilder::from(Arc::clone(side))
+                .window([copy])?
+                .build()?,
+        );
     }
     join.on.push((ident(LEFT_COPY), ident(RIGHT_COPY)));
     let joined = LogicalPlanBuilder::from(LogicalPlan::Join(join).recompute_schema()?);

@@ -15,7 +15,9 @@ use datafusion::sql::sqlparser::ast;
 use super::json::project_nested_as_text;
 use super::overlay::with_current_views;
 use super::query::{Query, Remote};
-use crate::sql::corrections::{refuse_ignored_clauses, refuse_ignored_conditions};
+use crate::sql::corrections::{
+    refuse_ignored_clauses, refuse_ignored_conditions, with_counted_copies,
+};
 use crate::sql::functions::Snapshots;
 use crate::sql::planner::{
     comparisons_of_arrays, explain_error, explain_failed_aggregate, has_change, plan_statement,
@@ -121,7 +123,7 @@ async fn logical_plan(
             .await
             .map_err(Error::from)
         {
-            Ok(plan) => return Ok(plan),
+            Ok(plan) => return Ok(with_counted_copies(plan)?),
             Err(error @ Error::Storage(_)) => return Err(error),
             // The whole views give a better error: it can name the columns that there are.
             Err(_) => {}
