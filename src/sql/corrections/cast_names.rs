@@ -15,13 +15,14 @@ use datafusion::logical_expr::{
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{self, CastKind, visit_expressions_mut};
 
-use super::hidden_function::{HiddenFunction, Kernel};
+use super::hidden_function::{HiddenFunction, KEPT};
 use super::rewriting::describe_as_inner;
 
 /// Takes a cast, and the words before and after its argument.
 const NAMED: HiddenFunction = HiddenFunction {
     simplify: |cast| Some(cast.clone()),
-    ..HiddenFunction::new("__named_cast", Kernel::Values(|all| Ok(all[0].clone())))
+    name: "__named_cast",
+    ..KEPT
 };
 
 pub(super) fn function() -> Arc<ScalarUDF> {

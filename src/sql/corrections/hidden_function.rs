@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::preimage::PreimageResult;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
@@ -67,6 +68,19 @@ impl HiddenFunction {
             _ => None,
         }
     }
+}
+
+/// Gives its argument, and so keeps the optimizer from seeing what that is.
+pub(super) const KEPT: HiddenFunction =
+    HiddenFunction::new("__kept", Kernel::Values(|all| Ok(all[0].clone())));
+
+/// `expr` without [`KEPT`], for a scan, which makes its own sense of casts and lists.
+pub(crate) fn in_the_open(expr: Expr) -> Result<Expr> {
+    let opened = expr.transform_up(|part| match KEPT.argument(&part) {
+        Some(kept) => Ok(Transformed::yes(kept.clone())),
+        None => Ok(Transformed::no(part)),
+    });
+    Ok(opened?.data)
 }
 
 impl PartialEq for HiddenFunction {

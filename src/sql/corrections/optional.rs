@@ -7,19 +7,17 @@ use datafusion::optimizer::OptimizerRule;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 
 use super::guarded_filters::GuardedFilters;
+use super::hidden_function::KEPT;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
     aggregate_inputs, captured_columns, cast_names, float_order, grouped_extremes, in_subquery,
-    integer_overflow, projection_pushdown, redundant_keys, top_groups, unwrapped_casts,
+    integer_overflow, merged_lists, projection_pushdown, redundant_keys, top_groups,
+    unwrapped_casts,
 };
 
 pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
     let scalars = builder.scalar_functions().get_or_insert_default();
-    scalars.extend([
-        cast_names::function(),
-        float_order::function(),
-        unwrapped_casts::function(),
-    ]);
+    scalars.extend([cast_names::function(), float_order::function(), KEPT.udf()]);
     scalars.extend(integer_overflow::functions());
     let aggregates = builder.aggregate_functions().get_or_insert_default();
     aggregates.extend(grouped_extremes::functions());
@@ -31,6 +29,7 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
         unwrapped_casts::RULE,
         integer_overflow::RULE,
         float_order::RULE,
+        merged_lists::RULE,
         grouped_extremes::RULE,
         captured_columns::RULE,
     ] {

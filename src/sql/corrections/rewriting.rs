@@ -53,7 +53,10 @@ pub(super) fn rewrite_parts(
 }
 
 /// Applies `change` to each expression of `node`.
-fn keeping_names(node: LogicalPlan, change: impl Fn(Expr) -> Result<Expr>) -> Result<LogicalPlan> {
+pub(super) fn keeping_names(
+    node: LogicalPlan,
+    change: impl Fn(Expr) -> Result<Expr>,
+) -> Result<LogicalPlan> {
     let names = (!matches!(node, LogicalPlan::Sort(_))).then(|| NamePreserver::new(&node));
     let changed = node.map_expressions(|expr| match &names {
         Some(_) if matches!(expr, Expr::GroupingSet(_)) => {

@@ -1,27 +1,17 @@
 //! Where a cast is compared with a constant, DataFusion casts the constant back instead. That is
 //! wrong if either way loses something, so such a cast is hidden inside a function.
 
-use std::sync::Arc;
-
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, ScalarUDF, TryCast};
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, TryCast};
 
-use super::hidden_function::{HiddenFunction, Kernel};
+use super::hidden_function::KEPT;
 use super::rewriting::{NodeRewrite, rewrite_parts};
-
-const KEPT: HiddenFunction =
-    HiddenFunction::new("__kept", Kernel::OneArray(|it| Ok(Arc::clone(it))));
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_unwrapped_casts",
     rewrite: |node| rewrite_parts(node, hide_cast),
 };
-
-pub(super) fn function() -> Arc<ScalarUDF> {
-    KEPT.udf()
-}
 
 fn hide_cast(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) =
@@ -38,15 +28,6 @@ fn hide_cast(expr: Expr, schema: &DFSchema) -> Result<Expr> {
         _ => false,
     };
     Ok(if loses { KEPT.of(expr) } else { expr })
-}
-
-/// `expr` with its casts in the open, for a scan that knows which of them change a comparison.
-pub(crate) fn with_open_casts(expr: Expr) -> Result<Expr> {
-    let opened = expr.transform_up(|part| match KEPT.argument(&part) {
-        Some(cast) => Ok(Transformed::yes(cast.clone())),
-        None => Ok(Transformed::no(part)),
-    });
-    Ok(opened?.data)
 }
 
 #[cfg(test)]

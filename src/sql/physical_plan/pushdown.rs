@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TypeSignature,
 use crate::Result;
 use crate::nd::any::ValueSet;
 use crate::nd::{self, ATTRS};
-use crate::sql::corrections::{Nan, in_plain_comparisons, with_open_casts};
+use crate::sql::corrections::{Nan, in_plain_comparisons, in_the_open};
 use crate::sql::scalar::function_info;
 use crate::table::predicate::{
     Compiler, GET_FIELD, Meaning, StatsFilter, StatsUse, Translation, Translator,
@@ -170,7 +170,7 @@ fn plain(filter: &Expr, columns: &[ViewColumn]) -> Result<Expr> {
         _ => false,
     };
     let known = |expr: &Expr| is_element(expr).then_some(Nan::Never);
-    Ok(in_plain_comparisons(with_open_casts(filter.clone())?, known)?.data)
+    Ok(in_plain_comparisons(in_the_open(filter.clone())?, known)?.data)
 }
 
 /// Whether some values could make `conjunct` an error.
