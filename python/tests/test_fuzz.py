@@ -5,10 +5,10 @@ import contextlib
 import pyarrow as pa
 import pytest
 
+from cluster_servers import Cluster
 from effort import effort
 from fuzz.comparison import difference
 from fuzz.runner import QUERIES_PER_TABLE, Runner
-from cluster_servers import Cluster
 
 
 @pytest.fixture(scope="module")
