@@ -61,6 +61,11 @@ def engines(tmp_path_factory):
         "SELECT count(*) FROM t WHERE k IN (1, 2) AND k NOT IN (3, NULL)",
         "SELECT count(*) FROM t WHERE lat IN (10, 20) AND lat IN (v * 4, 30)",
         "SELECT count((i = 1 OR i = 2) AND (i = 5 OR i = 7)) FROM (SELECT v::BIGINT AS i FROM t)",
+        "SELECT k, (SELECT count(*) FROM t o WHERE CAST(o.v > 1 AS INT) = t.k) FROM t ORDER BY 1",
+        "SELECT k, (SELECT sum(o.k) FROM t o WHERE o.k = t.k GROUP BY o.k HAVING sum(o.k) > 1) "
+        "FROM t ORDER BY 1",
+        "SELECT array_agg(k) OVER (ORDER BY k ROWS 1 PRECEDING), "
+        "avg(k) OVER (ORDER BY k DESC ROWS 1 PRECEDING) FROM t WHERE k < 3 ORDER BY k",
         "SELECT lat FROM t WHERE lat >= ALL (SELECT lat FROM t)",
         "SELECT k FROM t WHERE k < ANY (SELECT k FROM t WHERE k < 3) ORDER BY 1",
         "SELECT count(*) FROM (SELECT k FROM t LIMIT 9) WHERE k > 0 AND CAST(k AS TINYINT) % 2 = 1",
@@ -71,7 +76,26 @@ def engines(tmp_path_factory):
 )
 def test_the_answer_is_that_of_duckdb(engines, query):
     tables, duck = engines
-    assert rows(query, tables=tables) == duck.sql(query).fetchall()
+    expected = duck.sql(query).fetchall()
+    assert rows(query, tables=tables) == expected
+    assert rows(f"PREPARE p AS {query}; EXECUTE p", tables=tables) == expected
+
+
+def test_a_merge_join_keeps_its_condition(engines):
+    tables, duck = engines
+    query = "SELECT a.k AS x, b.k AS y FROM t a JOIN t b ON a.k = b.k AND a.lat < b.lat"
+    settings = {"datafusion.optimizer.prefer_hash_join": "false", "target_partitions": 2}
+    assert rows(query, tables=tables, settings=settings) == duck.sql(query).fetchall()
+
+
+@pytest.mark.parametrize("name", ["kept.parquet", "kept.csv", "kept.json"])
+@pytest.mark.parametrize("good_rows", [0, 20_000])
+def test_a_copy_that_fails_leaves_the_file_as_it_was(tmp_path, name, good_rows):
+    (tmp_path / name).write_text("kept")
+    query = f"SELECT 1 / ({good_rows} - value) AS v FROM generate_series(0, {good_rows})"
+    with pytest.raises(lance_nd.LanceNdError, match="Divide by zero"):
+        lance_nd.sql(f"COPY ({query}) TO '{tmp_path / name}'", settings={"target_partitions": 1})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
 
 
 def test_a_column_that_the_key_determines_can_still_be_selected(engines):
@@ -133,6 +157,18 @@ def test_a_time_is_compared_exactly_whatever_its_unit(times, instant):
         expected = [compare(values, at).sum() for compare in OPERATORS.values()]
         expected += [(values[1:] <= at).sum(), 3]
         assert counts(times, conditions) == expected, literal
+
+
+def test_a_comparison_of_times_is_a_key_and_part_of_a_view(times):
+    late = "time > TIMESTAMP '2020-01-01 00:00:00.5'"
+    query = f"SELECT {late} AS late, count(*) FROM t GROUP BY ROLLUP ({late}) ORDER BY 1"
+    for script in query, f"CREATE VIEW v AS {query}; SELECT * FROM v ORDER BY 1":
+        assert rows(script, tables=times) == [(False, 2), (True, 2), (None, 4)]
+
+
+def test_a_subquery_counts_the_times_of_a_day(times):
+    count = "SELECT count(*) FROM flat o WHERE CAST(o.time AS DATE) = CAST(t.time AS DATE)"
+    assert rows(f"SELECT ({count}) FROM t ORDER BY time", tables=times) == [(1,), (2,), (2,), (1,)]
 
 
 def test_times_of_two_units_meet_exactly(times):

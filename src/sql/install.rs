@@ -9,11 +9,13 @@ use datafusion::catalog::{
 use datafusion::common::Result as DataFusionResult;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
 use super::corrections::{
-    RewritePrepared, TimeLiterals, TimeUnits, YearFilters, add_optional, extend_to_far_times,
+    RewritePrepared, TIME_UNITS, TimeLiterals, YearFilters, add_optional, extend_to_far_times,
     instant_function, skip_input_check,
 };
 use super::functions::{CHANGERS, Definition, READERS};
@@ -42,7 +44,14 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     planners.push(Arc::new(LowerValueTests));
     let analyzer = builder.analyzer().get_or_insert_default();
     analyzer.add_function_rewrite(Arc::new(TimeLiterals));
-    analyzer.add_function_rewrite(Arc::new(TimeUnits));
+    let coercion = TypeCoercion::new();
+    let position = analyzer
+        .rules
+        .iter()
+        .position(|rule| rule.name() == coercion.name());
+    analyzer
+        .rules
+        .insert(position.unwrap_or(0), Arc::new(TIME_UNITS));
     analyzer.add_function_rewrite(Arc::new(YearFilters));
     analyzer.add_function_rewrite(Arc::new(LowerValueTests));
     let physical = builder.physical_optimizers().get_or_insert_default();

@@ -86,13 +86,32 @@ impl Reruns {
     async fn run_once(&self) -> Result<SendableRecordBatchStream, Outcome> {
         let job = reset_plan_states(Arc::clone(&self.job)).map_err(Outcome::Failed)?;
         let batches = job.execute(0, Arc::clone(&self.context));
-        let rows = spool(batches.map_err(Outcome::Failed)?, &self.context).await;
+        let rows = spool(
+            batches.map_err(unsendable).map_err(Outcome::Failed)?,
+            &self.context,
+        )
+        .await;
         rows.map_err(|failure| match failure {
             Failure::Source(error) if has_finished(&job) || error.to_string().contains(LOST) => {
                 Outcome::Lost(error)
             }
             Failure::Source(error) | Failure::Disk(error) => Outcome::Failed(error),
         })
+    }
+}
+
+/// Ballista takes a plan that it cannot encode for a bug in DataFusion.
+fn unsendable(error: DataFusionError) -> DataFusionError {
+    match error {
+        DataFusionError::Internal(cause) => {
+            log::debug!("{cause}");
+            exec_datafusion_err!(
+                "this query cannot be sent to a cluster, which reads only tables and files that all \
+                 machines see, and neither data in memory nor the rows of a function such as \
+                 generate_series or nd_versions; run it without the cluster"
+            )
+        }
+        other => other,
     }
 }
 

@@ -139,6 +139,8 @@ impl SpillPool {
             true => Role::Spills,
             false if is_any(&["ExternalSorterMerge"]) => Role::Merges,
             false if is_any(&["Nd", "SortPreservingMergeExec", "RepartitionExec"]) => Role::Streams,
+            // It holds one row group.
+            false if is_any(&["ParquetSink"]) => Role::Streams,
             false => Role::Holds,
         }
     }

@@ -23,7 +23,7 @@ use half::f16;
 use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{
     NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, map_member,
-    rewrite_parts, under_its_name,
+    rewrite_parts, tied_to_outer, under_its_name,
 };
 use crate::nd::{self, simd::vectorized};
 
@@ -245,21 +245,14 @@ fn with_comparable_keys(mut node: LogicalPlan) -> Result<LogicalPlan> {
 fn with_bare_correlated_columns(filter: &Filter) -> Result<Filter> {
     let mut conjuncts = split_conjunction_owned(filter.predicate.clone());
     let mut columns = Vec::new();
-    for conjunct in &mut conjuncts {
-        if let Expr::BinaryExpr(test) = conjunct
-            && test.op == Operator::Eq
-            && test.left.contains_outer() != test.right.contains_outer()
+    for side in conjuncts.iter_mut().filter_map(tied_to_outer) {
+        if let Some(bare) = COMPARABLE.argument(side).cloned()
+            && let Some(column) = bare.get_as_join_column()
+            && let Ok(position) = filter.input.schema().index_of_column(column)
+            && holds_floats(filter.input.schema().field(position).data_type())
         {
-            for side in [&mut *test.left, &mut *test.right] {
-                if let Some(bare) = COMPARABLE.argument(side).cloned()
-                    && let Some(column) = bare.get_as_join_column()
-                    && let Ok(position) = filter.input.schema().index_of_column(column)
-                    && holds_floats(filter.input.schema().field(position).data_type())
-                {
-                    columns.push(position);
-                    *side = bare;
-                }
-            }
+            columns.push(position);
+            *side = bare;
         }
     }
     let input = map_columns(Arc::clone(&filter.input), |at, column| {

@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
 };
 use datafusion_functions_aggregate_common::aggregate::groups_accumulator::prim_op::PrimitiveGroupsAccumulator;
 
-use super::rewriting::{NodeRewrite, rewrite_parts};
+use super::rewriting::{NodeRewrite, ask_inner, rewrite_parts};
 
 /// For plans that were not made from SQL, and so did not look the functions up by name.
 pub(super) const RULE: NodeRewrite = NodeRewrite {
@@ -66,15 +66,6 @@ impl Extreme {
     }
 }
 
-/// Implements methods by asking DataFusion's function.
-macro_rules! delegate {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        $(fn $name(&self, $($argument: $type),*) -> $result {
-            self.0.inner().$name($($argument),*)
-        })*
-    };
-}
-
 impl AggregateUDFImpl for Extreme {
     fn create_groups_accumulator(
         &self,
@@ -88,7 +79,7 @@ impl AggregateUDFImpl for Extreme {
         }
     }
 
-    delegate! {
+    ask_inner! {
         fn name() -> &str;
         fn signature() -> &Signature;
         fn coerce_types(types: &[DataType]) -> Result<Vec<DataType>>;

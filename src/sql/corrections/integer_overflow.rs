@@ -11,12 +11,13 @@ use arrow::compute::kernels::numeric::{add, div, mul, neg, rem, sub};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, UInt32Type};
 use arrow::error::ArrowError;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{
     DFSchema, DataFusionError, Result, exec_datafusion_err, exec_err, plan_datafusion_err,
 };
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, ScalarUDF,
+    BinaryExpr, ColumnarValue, Expr, ExprSchemable, Filter, LogicalPlan, Operator, ScalarUDF,
     WindowFunctionDefinition, cast, lit,
 };
 use datafusion::physical_expr_common::datum::apply;
@@ -164,6 +165,7 @@ fn with_wide_sums(mut node: LogicalPlan) -> Result<LogicalPlan> {
     let calls = match &mut node {
         LogicalPlan::Aggregate(aggregate) => &mut aggregate.aggr_expr,
         LogicalPlan::Window(window) => &mut window.window_expr,
+        LogicalPlan::Filter(having) => return Ok(beneath_narrowing(having)?.unwrap_or(node)),
         _ => return Ok(node),
     };
     // The calls give the last columns, whose names do not show a cast.
@@ -180,6 +182,47 @@ fn with_wide_sums(mut node: LogicalPlan) -> Result<LogicalPlan> {
         },
     );
     Ok(Arc::unwrap_or_clone(narrowed?))
+}
+
+/// `HAVING` moved down to its aggregation, where DataFusion looks for it in a subquery.
+fn beneath_narrowing(having: &Filter) -> Result<Option<LogicalPlan>> {
+    let LogicalPlan::Projection(narrowed) = having.input.as_ref() else {
+        return Ok(None);
+    };
+    let is_narrowing = |expr: &Expr| {
+        let expr = expr.clone().unalias();
+        [SIGNED_SUM, UNSIGNED_SUM]
+            .iter()
+            .any(|it| it.argument(&expr).is_some())
+    };
+    let is_ours = matches!(*narrowed.input, LogicalPlan::Aggregate(_))
+        && narrowed.expr.iter().any(is_narrowing)
+        && narrowed
+            .expr
+            .iter()
+            .all(|it| is_narrowing(it) || it.try_as_col().is_some());
+    if !is_ours || having.predicate.exists(|it| Ok(has_subquery(it)))? {
+        return Ok(None);
+    }
+    let predicate = having.predicate.clone().transform_up(|expr| match &expr {
+        Expr::Column(column) => {
+            let position = narrowed.schema.index_of_column(column)?;
+            Ok(Transformed::yes(narrowed.expr[position].clone().unalias()))
+        }
+        _ => Ok(Transformed::no(expr)),
+    });
+    let filtered = Filter::try_new(predicate?.data, Arc::clone(&narrowed.input))?;
+    let mut narrowed = narrowed.clone();
+    narrowed.input = Arc::new(LogicalPlan::Filter(filtered));
+    Ok(Some(LogicalPlan::Projection(narrowed)))
+}
+
+/// Such an expression may name the narrowed sum from within.
+fn has_subquery(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)
+    )
 }
 
 /// If `call` is a sum that may overflow, widens it and returns the function that narrows it again.

@@ -7,6 +7,8 @@
 mod aggregate_inputs;
 mod captured_columns;
 mod cast_names;
+mod correlated_casts;
+mod failed_copies;
 mod far_time_rounding;
 mod fatal_refusals;
 mod float_order;
@@ -25,6 +27,7 @@ mod plain_session;
 mod prepared_rewrites;
 mod projection_pushdown;
 mod redundant_keys;
+mod reversed_aggregates;
 mod rewriting;
 mod set_multiplicity;
 mod sliced_batches;
@@ -40,6 +43,7 @@ mod year_filters;
 
 pub(crate) use aggregate_inputs::skip_input_check;
 pub(crate) use cast_names::plan_with_distinct_casts;
+pub(crate) use failed_copies::with_watched_inputs;
 pub(crate) use far_time_rounding::extend_to_far_times;
 pub(crate) use fatal_refusals::SpillPool;
 pub(crate) use float_order::{Nan, beneath_comparable, in_plain_comparisons};
@@ -52,11 +56,11 @@ pub(crate) use leaf_pushdown::local_plan;
 #[cfg(feature = "cluster")]
 pub(crate) use leaf_pushdown::without_leaf_pushdown;
 pub(crate) use optional::add_optional;
-pub(crate) use prepared_rewrites::RewritePrepared;
+pub(crate) use prepared_rewrites::{RewritePrepared, prepare_as_written};
 pub(crate) use set_multiplicity::with_counted_copies;
 pub(crate) use sliced_batches::{CopyKeptSlices, without_slices};
 pub(crate) use struct_casts::without_lossy_casts;
 pub(crate) use time_literals::TimeLiterals;
-pub(crate) use time_units::{TimeUnits, instant_function};
+pub(crate) use time_units::{TIME_UNITS, instant_function};
 pub(crate) use write_failures::WriteFailure;
 pub(crate) use year_filters::YearFilters;

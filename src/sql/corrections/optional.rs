@@ -10,9 +10,9 @@ use super::guarded_filters::GuardedFilters;
 use super::hidden_function::KEPT;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
-    aggregate_inputs, captured_columns, cast_names, float_order, grouped_extremes, in_subquery,
-    integer_overflow, merged_lists, projection_pushdown, redundant_keys, top_groups,
-    unwrapped_casts,
+    aggregate_inputs, captured_columns, cast_names, correlated_casts, float_order,
+    grouped_extremes, in_subquery, integer_overflow, merged_lists, projection_pushdown,
+    redundant_keys, reversed_aggregates, top_groups, unwrapped_casts,
 };
 
 pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
@@ -26,6 +26,8 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
 
     let analyzer = builder.analyzer().get_or_insert_default();
     for rule in [
+        correlated_casts::RULE,
+        reversed_aggregates::RULE,
         unwrapped_casts::RULE,
         integer_overflow::RULE,
         float_order::RULE,

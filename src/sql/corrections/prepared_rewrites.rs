@@ -1,10 +1,11 @@
-//! `PREPARE` optimizes a statement before any function rewrite has seen it.
+//! `PREPARE` optimizes a statement before the analyzer has seen it.
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
 use datafusion::optimizer::{AnalyzerRule, OptimizerConfig, OptimizerRule};
+use datafusion::prelude::{DataFrame, SessionContext};
 
 /// Applies the function rewrites, and must be the first rule. Otherwise `v.values BETWEEN a AND b`
 /// would be split into two comparisons, which two different elements can satisfy.
@@ -27,6 +28,26 @@ impl OptimizerRule for RewritePrepared {
         }
         Ok(Transformed::yes(self.0.analyze(plan, &config.options())?))
     }
+}
+
+/// Runs a `PREPARE` of our own sessions without the optimizer, so that all corrections see the
+/// statement as it was written. `EXECUTE` optimizes it in any case.
+pub(crate) async fn prepare_as_written(
+    context: &SessionContext,
+    prepare: LogicalPlan,
+) -> Result<DataFrame> {
+    let swap_passes = |passes| {
+        let shared = context.state_ref();
+        let mut state = shared.write();
+        std::mem::replace(
+            &mut state.config_mut().options_mut().optimizer.max_passes,
+            passes,
+        )
+    };
+    let passes = swap_passes(0);
+    let outcome = context.execute_logical_plan(prepare).await;
+    swap_passes(passes);
+    outcome
 }
 
 #[cfg(test)]

@@ -1,14 +1,17 @@
 //! DataFusion's rule that moves projections down a physical plan fails on some joins that give only
-//! one side. It only saves work, so such a plan stays as it is.
+//! one side, and makes the condition of a merge join read the wrong columns. It only saves work, so
+//! such a plan stays as it is.
 
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_optimizer::projection_pushdown::ProjectionPushdown;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::SortMergeJoinExec;
 
 pub(super) fn let_rule_fail(optimizer: &mut PhysicalOptimizer) {
     for rule in &mut optimizer.rules {
@@ -27,6 +30,13 @@ impl PhysicalOptimizerRule for IfItWorks {
         plan: Arc<dyn ExecutionPlan>,
         config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        let has_condition = |node: &Arc<dyn ExecutionPlan>| {
+            let join = node.downcast_ref::<SortMergeJoinExec>();
+            Ok(join.is_some_and(|join| join.filter().is_some()))
+        };
+        if plan.exists(has_condition)? {
+            return Ok(plan);
+        }
         Ok(self.0.optimize(Arc::clone(&plan), config).unwrap_or(plan))
     }
 

@@ -7,7 +7,7 @@ use datafusion::common::{DFSchema, DFSchemaRef, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection};
 use datafusion::optimizer::AnalyzerRule;
 
 /// Rewrites each node once its types are coerced. A scheduler or `EXECUTE` analyzes a plan again,
@@ -110,9 +110,7 @@ pub(super) fn map_member(
 
 /// The values that `expr` compares, if it is a comparison, `BETWEEN` or `IN` with a list.
 pub(super) fn compared(expr: &mut Expr) -> Vec<&mut Expr> {
-    use datafusion::logical_expr::Operator::{
-        Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq,
-    };
+    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
     match expr {
         Expr::BinaryExpr(binary) => match binary.op {
             Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom => {
@@ -126,6 +124,20 @@ pub(super) fn compared(expr: &mut Expr) -> Vec<&mut Expr> {
             .chain(&mut list.list)
             .collect(),
         _ => Vec::new(),
+    }
+}
+
+/// The side of `inner = outer` that belongs to a subquery, if `conjunct` is such a test.
+pub(super) fn tied_to_outer(conjunct: &mut Expr) -> Option<&mut Expr> {
+    match conjunct {
+        Expr::BinaryExpr(test) if test.op == Operator::Eq => {
+            match (test.left.contains_outer(), test.right.contains_outer()) {
+                (false, true) => Some(&mut test.left),
+                (true, false) => Some(&mut test.right),
+                _ => None,
+            }
+        }
+        _ => None,
     }
 }
 
@@ -183,3 +195,13 @@ macro_rules! describe_as_inner {
     };
 }
 pub(super) use describe_as_inner;
+
+/// Implements methods of `AggregateUDFImpl` by asking the function in `self.0`.
+macro_rules! ask_inner {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        $(fn $name(&self, $($argument: $type),*) -> $result {
+            self.0.inner().$name($($argument),*)
+        })*
+    };
+}
+pub(super) use ask_inner;

@@ -23,36 +23,30 @@ impl FunctionRewrite for TimeLiterals {
         "nd_time_literals"
     }
 
-    fn rewrite(
-        &self,
-        mut expr: Expr,
-        schema: &DFSchema,
-        _: &ConfigOptions,
-    ) -> Result<Transformed<Expr>> {
-        if let Some(far) = far_timestamp(&expr) {
-            return Ok(Transformed::yes(far));
+    fn rewrite(&self, expr: Expr, _: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
+        Ok(far_timestamp(&expr).map_or(Transformed::no(expr), Transformed::yes))
+    }
+}
+
+/// Reads the literals of a comparison, `BETWEEN` or `IN`.
+pub(super) fn read_compared_literals(expr: &mut Expr, schema: &DFSchema) {
+    let operands = compared(expr);
+    let unit = operands
+        .iter()
+        .filter(|operand| !matches!(operand, Expr::Literal(..)) && time_of(operand).is_none())
+        .find_map(|operand| match operand.get_type(schema) {
+            Ok(DataType::Timestamp(unit, None)) => Some(unit),
+            _ => None,
+        });
+    for operand in operands {
+        if let Some(unit) = unit
+            && let Some(time) = time_of(operand)
+            && let Some(exact) = [unit, TimeUnit::Nanosecond, TimeUnit::Microsecond]
+                .into_iter()
+                .find_map(|unit| literal(time, unit))
+        {
+            *operand = exact;
         }
-        let operands = compared(&mut expr);
-        let unit = operands
-            .iter()
-            .filter(|operand| !matches!(operand, Expr::Literal(..)) && time_of(operand).is_none())
-            .find_map(|operand| match operand.get_type(schema) {
-                Ok(DataType::Timestamp(unit, None)) => Some(unit),
-                _ => None,
-            });
-        let mut changed = false;
-        for operand in operands {
-            if let Some(unit) = unit
-                && let Some(time) = time_of(operand)
-                && let Some(exact) = [unit, TimeUnit::Nanosecond, TimeUnit::Microsecond]
-                    .into_iter()
-                    .find_map(|unit| literal(time, unit))
-            {
-                *operand = exact;
-                changed = true;
-            }
-        }
-        Ok(Transformed::new_transformed(expr, changed))
     }
 }
 

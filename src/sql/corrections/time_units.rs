@@ -7,18 +7,15 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Decimal128Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
-use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err};
-use datafusion::config::ConfigOptions;
-use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::interval_arithmetic::Interval;
 use datafusion::logical_expr::preimage::PreimageResult;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, ScalarUDF};
 
 use super::hidden_function::{HiddenFunction, Kernel};
-use super::rewriting::{compared, compared_with_subquery, map_member};
-use super::time_literals::nanoseconds_in;
+use super::rewriting::{NodeRewrite, compared, compared_with_subquery, map_member, rewrite_parts};
+use super::time_literals::{nanoseconds_in, read_compared_literals};
 
 const WIDE: DataType = DataType::Decimal128(38, 0);
 
@@ -82,42 +79,35 @@ fn differ(ticks: impl IntoIterator<Item = Option<i128>>) -> bool {
     ticks.is_some_and(|ticks| ticks.iter().any(|tick| *tick != ticks[0]))
 }
 
-#[derive(Debug)]
-pub(crate) struct TimeUnits;
+/// It must run before type coercion, which would cut off the finer time.
+pub(crate) const TIME_UNITS: NodeRewrite = NodeRewrite {
+    name: "lance_nd_time_units",
+    rewrite: |node| rewrite_parts(node, in_one_unit),
+};
 
-impl FunctionRewrite for TimeUnits {
-    fn name(&self) -> &str {
-        "nd_time_units"
+fn in_one_unit(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    read_compared_literals(&mut expr, schema);
+    let tick_of = |expr: &Expr| tick(&expr.get_type(schema).ok()?);
+    if let Some((value, subquery)) = compared_with_subquery(&mut expr)
+        && let [member] = &subquery.schema().fields()[..]
+        && differ([tick_of(value), tick(member.data_type())])
+    {
+        *value = INSTANT.of(take(value));
+        map_member(subquery, |column| INSTANT.of(column))?;
+        return Ok(expr);
     }
-
-    fn rewrite(
-        &self,
-        mut expr: Expr,
-        schema: &DFSchema,
-        _: &ConfigOptions,
-    ) -> Result<Transformed<Expr>> {
-        let tick_of = |expr: &Expr| tick(&expr.get_type(schema).ok()?);
-        if let Some((value, subquery)) = compared_with_subquery(&mut expr)
-            && let [member] = &subquery.schema().fields()[..]
-            && differ([tick_of(value), tick(member.data_type())])
-        {
-            *value = INSTANT.of(take(value));
-            map_member(subquery, |column| INSTANT.of(column))?;
-            return Ok(Transformed::yes(expr));
-        }
-        // DataFusion joins an aggregating subquery only on a column or its cast.
-        let is_correlated = matches!(&expr, Expr::BinaryExpr(test) if test.op == Operator::Eq)
-            && expr.contains_outer();
-        let mut operands = compared(&mut expr);
-        operands.retain(|operand| operand.as_literal() != Some(&ScalarValue::Null));
-        if is_correlated || !differ(operands.iter().map(|operand| tick_of(operand))) {
-            return Ok(Transformed::no(expr));
-        }
-        for operand in operands {
-            *operand = INSTANT.of(take(operand));
-        }
-        Ok(Transformed::yes(expr))
+    // DataFusion joins an aggregating subquery only on a column or its cast.
+    let is_correlated =
+        matches!(&expr, Expr::BinaryExpr(test) if test.op == Operator::Eq) && expr.contains_outer();
+    let mut operands = compared(&mut expr);
+    operands.retain(|operand| operand.as_literal() != Some(&ScalarValue::Null));
+    if is_correlated || !differ(operands.iter().map(|operand| tick_of(operand))) {
+        return Ok(expr);
     }
+    for operand in operands {
+        *operand = INSTANT.of(take(operand));
+    }
+    Ok(expr)
 }
 
 #[cfg(test)]

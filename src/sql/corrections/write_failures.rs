@@ -24,9 +24,9 @@ use url::{Position, Url};
 use crate::Error;
 use crate::table::Location;
 
-/// The first failure to write a file, in one run of a statement.
+/// The first failure to write a file or to get its rows, in one run of a statement.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct WriteFailure(Arc<OnceLock<String>>);
+pub(crate) struct WriteFailure(Arc<OnceLock<Error>>);
 
 impl WriteFailure {
     /// `environment` with stores that report here.
@@ -41,8 +41,22 @@ impl WriteFailure {
 
     /// The failure if there was one, and else `error`.
     pub(crate) fn or(&self, error: DataFusionError) -> DataFusionError {
-        let failure = self.0.get().cloned();
-        failure.map_or(error, |message| Error::Query(message).into())
+        self.0.get().cloned().map_or(error, Into::into)
+    }
+
+    /// Keeps the stores from finishing any more files.
+    pub(super) fn abandon(&self, error: Error) {
+        _ = self.0.set(error);
+    }
+
+    fn check(&self) -> Result<()> {
+        match self.0.get() {
+            Some(cause) => Err(StoreError::Generic {
+                store: "COPY",
+                source: cause.clone().into(),
+            }),
+            None => Ok(()),
+        }
     }
 }
 
@@ -100,7 +114,7 @@ impl File {
         _ = self
             .failure
             .0
-            .set(format!("cannot write {}: {cause}", self.name));
+            .set(Error::Query(format!("cannot write {}: {cause}", self.name)));
     }
 }
 
@@ -127,6 +141,7 @@ impl ObjectStore for Store {
         data: PutPayload,
         options: PutOptions,
     ) -> Result<PutResult> {
+        self.failure.check()?;
         let outcome = self.inner.put_opts(path, data, options).await;
         outcome.inspect_err(|error| self.file(path).failed(error))
     }
@@ -190,6 +205,10 @@ impl MultipartUpload for Upload {
     }
 
     async fn complete(&mut self) -> Result<PutResult> {
+        if let Err(error) = self.file.failure.check() {
+            self.inner.abort().await?;
+            return Err(error);
+        }
         let outcome = self.inner.complete().await;
         outcome.inspect_err(|error| self.file.failed(error))
     }

@@ -13,7 +13,7 @@ use datafusion::physical_plan::{ExecutionPlan, collect_partitioned, execute_stre
 use futures::TryStreamExt;
 
 use crate::Result;
-use crate::sql::corrections::{WriteFailure, local_plan};
+use crate::sql::corrections::{WriteFailure, local_plan, with_watched_inputs};
 use crate::sql::planner::{explain_failed_aggregate, explain_in_plan};
 
 /// A planned statement. Its async methods must run on our runtime.
@@ -86,14 +86,17 @@ impl Query {
         let (failure, logical) = (WriteFailure::default(), Arc::clone(&self.logical));
         let mut context = TaskContext::from(&self.state);
         if self.changes {
-            context = context.with_runtime(failure.watch(self.state.runtime_env()));
+            let config = self.state.config().clone();
+            context = context
+                .with_runtime(failure.watch(self.state.runtime_env()))
+                .with_session_config(config.with_extension(Arc::new(failure.clone())));
         }
         let explain = move |error| {
-            let error = explain_failed_aggregate(&logical, error);
-            failure.or(match *logical {
+            let error = explain_failed_aggregate(&logical, failure.or(error));
+            match *logical {
                 LogicalPlan::Dml(_) => explain_in_plan(&logical, error.into()).into(),
                 _ => error,
-            })
+            }
         };
         (Arc::new(context), explain)
     }
@@ -132,7 +135,7 @@ async fn physical_plan(
 ) -> Result<Arc<dyn ExecutionPlan>> {
     Ok(match remote {
         Some(remote) => remote.create_physical_plan(logical, state).await?,
-        None => local_plan(state, logical).await?,
+        None => with_watched_inputs(local_plan(state, logical).await?)?,
     })
 }
 

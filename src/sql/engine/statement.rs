@@ -16,7 +16,8 @@ use super::json::project_nested_as_text;
 use super::overlay::with_current_views;
 use super::query::{Query, Remote};
 use crate::sql::corrections::{
-    refuse_ignored_clauses, refuse_ignored_conditions, with_counted_copies,
+    TIME_UNITS, prepare_as_written, refuse_ignored_clauses, refuse_ignored_conditions,
+    with_counted_copies,
 };
 use crate::sql::functions::Snapshots;
 use crate::sql::planner::{
@@ -85,6 +86,7 @@ async fn prepare(
         // DataFusion checks the types of a view without the rewrites that make them right.
         let rewrites = ApplyFunctionRewrites::new(state.analyzer().function_rewrites().to_vec());
         plan = rewrites.analyze(plan, state.config_options())?;
+        plan = TIME_UNITS.analyze(plan, state.config_options())?;
     }
     if let LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) = plan {
         let context = match plan {
@@ -95,7 +97,12 @@ async fn prepare(
             }
             _ => context,
         };
-        let outcome = context.execute_logical_plan(plan.clone()).await;
+        let outcome = match plan {
+            LogicalPlan::Statement(logical_expr::Statement::Prepare(_)) => {
+                prepare_as_written(context, plan.clone()).await
+            }
+            _ => context.execute_logical_plan(plan.clone()).await,
+        };
         (state, plan) = outcome
             .map_err(|error| explain_failed_aggregate(&plan, error))?
             .into_parts();
