@@ -66,6 +66,9 @@ def engines(tmp_path_factory):
         "FROM t ORDER BY 1",
         "SELECT array_agg(k) OVER (ORDER BY k ROWS 1 PRECEDING), "
         "avg(k) OVER (ORDER BY k DESC ROWS 1 PRECEDING) FROM t WHERE k < 3 ORDER BY k",
+        "SELECT k, (SELECT max(o.k) FROM t o WHERE abs(o.lat) = abs(t.lat)) FROM t ORDER BY 1, 2",
+        "SELECT k FROM t WHERE EXISTS (SELECT 1 FROM t o WHERE o.k + 1 = t.k) ORDER BY 1",
+        "SELECT k FROM t WHERE lat NOT IN (SELECT lat FROM t o WHERE o.k - 1 = t.k) ORDER BY 1",
         "SELECT lat FROM t WHERE lat >= ALL (SELECT lat FROM t)",
         "SELECT k FROM t WHERE k < ANY (SELECT k FROM t WHERE k < 3) ORDER BY 1",
         "SELECT count(*) FROM (SELECT k FROM t LIMIT 9) WHERE k > 0 AND CAST(k AS TINYINT) % 2 = 1",

@@ -10,9 +10,9 @@ use super::guarded_filters::GuardedFilters;
 use super::hidden_function::KEPT;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
-    aggregate_inputs, captured_columns, cast_names, correlated_casts, float_order,
-    grouped_extremes, in_subquery, integer_overflow, merged_lists, projection_pushdown,
-    redundant_keys, reversed_aggregates, top_groups, unwrapped_casts,
+    aggregate_inputs, captured_columns, cast_names, correlated_keys, float_order, grouped_extremes,
+    in_subquery, integer_overflow, merged_lists, projection_pushdown, redundant_keys,
+    reversed_aggregates, top_groups, unwrapped_casts,
 };
 
 pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
@@ -26,7 +26,7 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
 
     let analyzer = builder.analyzer().get_or_insert_default();
     for rule in [
-        correlated_casts::RULE,
+        correlated_keys::RULE,
         reversed_aggregates::RULE,
         unwrapped_casts::RULE,
         integer_overflow::RULE,
