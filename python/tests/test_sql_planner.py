@@ -69,6 +69,8 @@ def engines(tmp_path_factory):
         "SELECT k, (SELECT max(o.k) FROM t o WHERE abs(o.lat) = abs(t.lat)) FROM t ORDER BY 1, 2",
         "SELECT k FROM t WHERE EXISTS (SELECT 1 FROM t o WHERE o.k + 1 = t.k) ORDER BY 1",
         "SELECT k FROM t WHERE lat NOT IN (SELECT lat FROM t o WHERE o.k - 1 = t.k) ORDER BY 1",
+        "SELECT k, (SELECT count(*) FROM t o WHERE o.k = t.k + 1 HAVING sum(o.k) > 0) FROM t "
+        "WHERE k IN (1, 2) ORDER BY 1",
         "SELECT lat FROM t WHERE lat >= ALL (SELECT lat FROM t)",
         "SELECT k FROM t WHERE k < ANY (SELECT k FROM t WHERE k < 3) ORDER BY 1",
         "SELECT count(*) FROM (SELECT k FROM t LIMIT 9) WHERE k > 0 AND CAST(k AS TINYINT) % 2 = 1",

@@ -17,13 +17,13 @@ use datafusion::common::{
 };
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, ExprSchemable, Filter, LogicalPlan, Operator, ScalarUDF,
-    WindowFunctionDefinition, cast, lit,
+    BinaryExpr, ColumnarValue, Expr, ExprSchemable, Filter, LogicalPlan, Operator, Projection,
+    ScalarUDF, WindowFunctionDefinition, cast, ident, lit,
 };
 use datafusion::physical_expr_common::datum::apply;
 
 use super::hidden_function::{HiddenFunction, Kernel};
-use super::rewriting::{NodeRewrite, input_schema, map_columns, rewrite_parts};
+use super::rewriting::{NodeRewrite, input_schema, rewrite_parts};
 
 /// The type in which integers are summed.
 pub(crate) const WIDE_SUM: DataType = DataType::Decimal128(38, 0);
@@ -161,27 +161,34 @@ fn checked(expr: Expr, schema: &DFSchema) -> Result<Expr> {
 }
 
 fn with_wide_sums(mut node: LogicalPlan) -> Result<LogicalPlan> {
-    let (schema, columns) = (input_schema(&node)?, node.schema().fields().len());
+    let (schema, own) = (input_schema(&node)?, Arc::clone(node.schema()));
     let calls = match &mut node {
         LogicalPlan::Aggregate(aggregate) => &mut aggregate.aggr_expr,
         LogicalPlan::Window(window) => &mut window.window_expr,
         LogicalPlan::Filter(having) => return Ok(beneath_narrowing(having)?.unwrap_or(node)),
         _ => return Ok(node),
     };
-    // The calls give the last columns, whose names do not show a cast.
-    let mut narrowing = vec![None; columns - calls.len()];
-    narrowing.extend(calls.iter_mut().map(|call| widen_sum(call, &schema)));
-    if narrowing.iter().all(Option::is_none) {
+    let columns = own.columns();
+    let mut outputs: Vec<Expr> = columns.iter().cloned().map(Expr::Column).collect();
+    let mut changed = false;
+    // The calls give the last columns.
+    let from_last = columns.into_iter().zip(&mut outputs).rev();
+    for (call, (column, output)) in calls.iter_mut().rev().zip(from_last) {
+        if let Some(narrow) = widen_sum(call, &schema) {
+            // Joining a subquery may bring the wide sum up beside the narrow one.
+            let wide = format!("__wide {}", column.name);
+            *call = take(call).unalias().alias(&wide);
+            *output = narrow
+                .of(ident(wide))
+                .alias_qualified(column.relation, column.name);
+            changed = true;
+        }
+    }
+    if !changed {
         return Ok(node);
     }
-    let narrowed = map_columns(
-        node.recompute_schema()?.into(),
-        |at, column| match narrowing[at] {
-            Some(function) => function.of(column),
-            None => column,
-        },
-    );
-    Ok(Arc::unwrap_or_clone(narrowed?))
+    let narrowed = Projection::try_new(outputs, node.recompute_schema()?.into())?;
+    Ok(LogicalPlan::Projection(narrowed))
 }
 
 /// `HAVING` moved down to its aggregation, where DataFusion looks for it in a subquery.
