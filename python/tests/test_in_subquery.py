@@ -83,5 +83,5 @@ def test_other_places(pair, query):
 @pytest.mark.parametrize("test", ["IN", "NOT IN"])
 def test_a_repeated_value_is_joined_once(pair, test):
     found = plan(f"{pair[0]} SELECT x FROM t WHERE x {test} (SELECT y FROM s)")
-    assert "group_by=[y@0]" in found
+    assert "group_by=[__comparable(y@0)]" in found
     assert "null_aware" not in found
