@@ -33,6 +33,10 @@ def test_queries_agree_on_a_cluster(seed, cluster, tmp_path):
     assert_agreement(Runner(tmp_path, cluster), effort(8, QUERIES_PER_TABLE), seed)
 
 
+def test_a_cluster_runs_a_query_on_which_the_leaf_rules_fail(cluster, tmp_path):
+    assert_agreement(Runner(tmp_path, cluster), 17, seed=60003)
+
+
 @pytest.mark.parametrize(
     ("found", "expected"),
     [

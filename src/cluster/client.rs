@@ -105,7 +105,11 @@ impl QueryPlanner for Planner {
         }
         refuse_lost_window_clauses(&plan)?;
         let plan = keep_empty_columns(spell_out_not_in(plan)?)?;
-        let mut state = state.clone();
+        // The scheduler has no second try without the leaf rules, so they are tried here.
+        let mut state = match state.optimize(&plan) {
+            Ok(_) => state.clone(),
+            Err(_) => without_leaf_pushdown(state),
+        };
         avoid_hash_joins(&plan, state.config_mut())?;
         if let LogicalPlan::Analyze(_) = plan {
             keep_metrics(state.config_mut());
