@@ -3,6 +3,7 @@
 //! The modules here, and `Error::from_panic`, were released under other paths, which stay.
 
 use std::any::Any;
+use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
 
@@ -14,7 +15,7 @@ pub use crate::shell;
 pub use crate::sql::engine;
 use crate::table::Writer;
 pub use crate::table::runtime;
-use crate::{Error, Table};
+use crate::{Error, Result, Table};
 
 /// The error for a caught panic.
 pub fn error_from_panic(payload: &(dyn Any + Send)) -> Error {
@@ -24,6 +25,11 @@ pub fn error_from_panic(payload: &(dyn Any + Send)) -> Error {
 /// The same version, for an export: it checks all of a file that has no checksums of its parts.
 pub fn thorough(table: &Table) -> Table {
     table.thorough()
+}
+
+/// What each variable takes on disk. It reads the footer of every data file.
+pub async fn variable_bytes(table: &Table) -> Result<HashMap<String, u64>> {
+    table.variable_bytes().await
 }
 
 /// [`Writer::remove_keys`] for pairs of key and source: a row from another source stays.

@@ -10,14 +10,27 @@ HEADER = ("variable", "type", "dimensions")
 MAX_VARIABLES = 100
 
 
-def text(table: NativeTable, max_variables: int | None = MAX_VARIABLES) -> str:
+def text(table: NativeTable) -> str:
     variables = _variables(table)
-    shown = variables[:max_variables]
-    lines = [f"<lance_nd.Table {printable(table.display_uri)}>", _facts(table, len(variables))]
-    lines += [f"  {line}" for line in aligned([HEADER, *shown])]
+    shown = variables[:MAX_VARIABLES]
+    lines = _lines(table, len(variables), [HEADER, *shown])
     if len(shown) < len(variables):
         lines.append(f"  and {len(variables) - len(shown)} more: see variables()")
     return "\n".join(lines)
+
+
+def with_sizes(table: NativeTable) -> str:
+    """All variables, and what each takes on disk. Unlike `text`, this opens every data file."""
+    variables, sizes = _variables(table), table.variable_bytes()
+    rows = [(*row, byte_size(sizes[row[0]])) for row in variables]
+    rest = byte_size(max(0, table.bytes_on_disk - sum(sizes.values())))
+    lines = _lines(table, len(variables), [(*HEADER, "bytes"), *rows])
+    return "\n".join([*lines, f"  and {rest} of global attributes, keys, records and footers"])
+
+
+def _lines(table: NativeTable, variables: int, rows: Sequence[Sequence[str]]) -> list[str]:
+    head = [f"<lance_nd.Table {printable(table.display_uri)}>", _facts(table, variables)]
+    return head + [f"  {line}" for line in aligned(rows)]
 
 
 def html(table: NativeTable) -> str:

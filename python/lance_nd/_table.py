@@ -121,7 +121,11 @@ class Table:
         self._native.widen(variable, to)
 
     def compact(
-        self, target_fragment_bytes: int | None = None, deleted_fraction: float | None = None
+        self,
+        target_fragment_bytes: int | None = None,
+        deleted_fraction: float | None = None,
+        *,
+        rewrite: bool = False,
     ) -> dict[str, int]:
         """Merge small fragments, split large ones and drop deleted rows, keeping the order.
 
@@ -129,12 +133,14 @@ class Table:
             target_fragment_bytes: The size on disk to aim for; 128 MiB by default.
             deleted_fraction: The share of deleted rows from which a fragment is rewritten;
                 0.1 by default.
+            rewrite: Encode every fragment anew, which shrinks a table from an earlier release.
+                The old files take room until `cleanup_old_versions` removes them.
 
         Returns:
             `fragments_removed`, `fragments_added`, `files_removed` and `files_added`.
         """
         names = ("fragments_removed", "fragments_added", "files_removed", "files_added")
-        counts = self._native.compact(target_fragment_bytes, deleted_fraction)
+        counts = self._native.compact(target_fragment_bytes, deleted_fraction, bool(rewrite))
         return dict(zip(names, counts, strict=True))
 
     def cleanup_old_versions(self, older_than: timedelta = timedelta(days=14)) -> dict[str, int]:

@@ -118,6 +118,11 @@ impl PyTable {
         })
     }
 
+    fn variable_bytes(&self, py: Python<'_>) -> PyResult<HashMap<String, u64>> {
+        let table = self.snapshot();
+        wait(py, async move { internal::variable_bytes(&table).await })
+    }
+
     /// The key and the source record of each row that has a key.
     fn sources(&self, py: Python<'_>) -> PyResult<Vec<(String, Option<String>)>> {
         let table = self.snapshot();
@@ -165,13 +170,18 @@ impl PyTable {
         py: Python<'_>,
         target_fragment_bytes: Option<i64>,
         deleted_fraction: Option<f64>,
+        rewrite: bool,
     ) -> PyResult<(u64, u64, u64, u64)> {
         let options = CompactOptions {
             target_fragment_bytes: optional("target_fragment_bytes", target_fragment_bytes)?,
             deleted_fraction,
         };
         let done = self.change(py, |mut table| async move {
-            Ok((table.compact(options).await?, table))
+            let done = match rewrite {
+                true => table.rewrite(options).await?,
+                false => table.compact(options).await?,
+            };
+            Ok((done, table))
         })?;
         Ok((
             done.fragments_removed,

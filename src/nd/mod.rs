@@ -8,6 +8,7 @@ mod cast;
 mod casting;
 mod column;
 mod fields;
+pub(crate) mod look_up;
 #[doc(hidden)]
 pub mod row;
 pub(crate) mod simd;

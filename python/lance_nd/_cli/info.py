@@ -11,5 +11,5 @@ from .options import open_at, storage_option, version_option
 @version_option
 @storage_option
 def command(table: str, version: int | None, storage: dict[str, str]) -> None:
-    """Show the size of TABLE, and its variables with their types and dimensions."""
-    click.echo(_summary.text(open_at(table, storage, version)._native, max_variables=None))
+    """Show the size of TABLE, and its variables with their types, dimensions and sizes."""
+    click.echo(_summary.with_sizes(open_at(table, storage, version)._native))

@@ -14,6 +14,7 @@ from .._ingest.run import ingest
 from .._lance_nd import LanceNdError
 from .._terminal import printable
 from .._types import Casting
+from .encoding import encoding_options, take_defaults
 from .options import POSITIVE, pairs, storage_option
 
 
@@ -51,6 +52,7 @@ from .options import POSITIVE, pairs, storage_option
 @click.option("--workers", type=POSITIVE, help="Processes that read files.  [default: all cores]")
 @click.option("--commit-every", metavar="FILES", type=POSITIVE, help="[default: 10000]")
 @click.option("--commit-seconds", type=click.FloatRange(min=0), help="[default: 60]")
+@encoding_options
 @storage_option
 def command(
     files: tuple[str, ...],
@@ -68,6 +70,7 @@ def command(
         raise click.UsageError("give --key-pattern or --key-attribute, not both")
     if not all(length.isdecimal() for length in chunks.values()):
         raise click.BadParameter("expected DIM=LENGTH, such as time=24", param_hint="--chunk")
+    column_defaults = take_defaults(options)
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("ignore", "groups or variables were left out")
         report = ingest(
@@ -76,6 +79,7 @@ def command(
             key=None if key_pattern is None else key_function(key_pattern),
             chunks={dim: int(length) for dim, length in chunks.items()},
             open_options={name: json_or_text(value) for name, value in open_options.items()},
+            column_defaults=column_defaults,
             storage_options=storage,
             **{name: value for name, value in options.items() if value is not None},
         )

@@ -42,8 +42,11 @@ class Record(TypedDict, total=False):
 
 
 def dump_record(record: Record) -> bytes:
-    """A version byte, then compressed JSON."""
-    return bytes([_VERSION]) + zlib.compress(_to_json(record).encode())
+    """A version byte, then JSON in a zlib stream.
+
+    The stream does not compress: the table does, and finds what the records have in common.
+    """
+    return bytes([_VERSION]) + zlib.compress(_to_json(record).encode(), level=0)
 
 
 def load_record(data: bytes | None) -> Record:

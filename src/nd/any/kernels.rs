@@ -53,11 +53,13 @@ impl ValueSet {
     pub(crate) fn mask(&self, values: &dyn Array) -> Result<BooleanBuffer> {
         let inside = if let Some(dictionary) = values.as_any_dictionary_opt() {
             let entries = self.mask(dictionary.values())?;
+            // Entries are mostly stored in order, so those that pass are a few ranges of keys.
+            let edges = entries.set_slices().flat_map(|(start, end)| [start, end]);
+            let edges: Vec<i128> = edges.map(|edge| edge as i128).collect();
             match dictionary.keys().data_type() {
-                DataType::UInt8 => {
-                    let edges = entries.set_slices().flat_map(|(start, end)| [start, end]);
-                    let edges: Vec<i128> = edges.map(|edge| edge as i128).collect();
-                    mask_keys::<u8>(&natives(dictionary.keys()), &edges)
+                DataType::UInt8 => mask_keys::<u8>(&natives(dictionary.keys()), &edges),
+                DataType::UInt16 if edges.len() <= 2 * MAX_PASSES => {
+                    mask_keys::<u16>(&natives(dictionary.keys()), &edges)
                 }
                 _ => {
                     let entries = BooleanArray::new(entries, None);

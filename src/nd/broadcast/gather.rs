@@ -9,17 +9,20 @@ use arrow::array::{
 };
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
-use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type};
+use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type, UInt8Type, UInt16Type};
 
 use super::cell_map::Segment;
 use crate::Result;
 use crate::nd::any::bits_where;
+use crate::nd::look_up::look_up;
 
 /// The elements of `values` that `segments` name, as a plain array. One stretch is not copied.
 pub(crate) fn gather(values: &dyn Array, segments: &[Segment]) -> Result<ArrayRef> {
     if let Some(dictionary) = values.as_any_dictionary_opt() {
         let keys = gather(dictionary.keys(), segments)?;
-        return Ok(take(dictionary.values(), &keys, None)?);
+        let entries = dictionary.values();
+        let values = downcast_primitive_array!(entries => entries_at(entries, &keys), _ => None);
+        return Ok(values.map_or_else(|| take(entries, &keys, None), Ok)?);
     }
     if let [only] = segments
         && let (Some(start), 1) = (only.start, only.step)
@@ -62,6 +65,25 @@ pub(crate) fn nan_to_null(array: ArrayRef) -> ArrayRef {
         DataType::Float64 => masked::<Float64Type>(array, f64::is_nan),
         _ => array,
     }
+}
+
+/// As Arrow's `take` but faster, for the keys that numbers have.
+fn entries_at<T: ArrowPrimitiveType>(
+    entries: &PrimitiveArray<T>,
+    keys: &ArrayRef,
+) -> Option<ArrayRef> {
+    let (known, mut values) = (entries.values(), Vec::with_capacity(keys.len()));
+    match keys.as_primitive_opt::<UInt8Type>() {
+        _ if entries.null_count() > 0 => return None,
+        Some(keys) => look_up(known, keys.values(), &mut values)?,
+        None => look_up(
+            known,
+            keys.as_primitive_opt::<UInt16Type>()?.values(),
+            &mut values,
+        )?,
+    }
+    let values = PrimitiveArray::<T>::new(values.into(), keys.nulls().cloned());
+    Some(Arc::new(values.with_data_type(entries.data_type().clone())))
 }
 
 fn length(segments: &[Segment]) -> usize {

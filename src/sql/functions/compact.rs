@@ -16,7 +16,8 @@ const HELP: Help = Help {
     syntax: "nd_compact(uri[, options])",
     description: "Merges small fragments, splits large ones and drops deleted datasets. Returns \
                   fragments_removed, fragments_added, files_removed, files_added, version. \
-                  Options: target_fragment_bytes, deleted_fraction, storage.",
+                  Options: target_fragment_bytes, deleted_fraction, rewrite (encode every fragment \
+                  anew), storage.",
     example: "SELECT * FROM nd_compact('data.lance', {'deleted_fraction': 0.05})",
 };
 
@@ -36,13 +37,17 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     let location = locate(uri, &mut options, session)?;
     let target_fragment_bytes = options.count("target_fragment_bytes")?;
     let deleted_fraction = options.number("deleted_fraction")?;
+    let rewrite = options.flag("rewrite")?.unwrap_or(false);
     options.finish()?;
     let compact = move |mut table: Table| async move {
         let limits = CompactOptions {
             target_fragment_bytes,
             deleted_fraction,
         };
-        let done = table.compact(limits).await?;
+        let done = match rewrite {
+            true => table.rewrite(limits).await?,
+            false => table.compact(limits).await?,
+        };
         Ok([
             done.fragments_removed,
             done.fragments_added,

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use futures::StreamExt;
 use futures::future::try_join_all;
+use futures::{StreamExt, try_join};
 use lance_core::datatypes::{Field as LanceField, Schema as LanceSchema};
-use lance_encoding::decoder::FilterExpression;
+use lance_encoding::decoder::{ColumnInfo, FilterExpression};
 use lance_file::reader::{FileReader, ReaderProjection};
 use lance_io::ReadBatchParams;
 use lance_table::format::{DataFile, Fragment};
@@ -18,6 +18,8 @@ use super::footer::{Access, Opened};
 use super::io::FileIo;
 use super::page_levels::read_boundaries;
 use super::ranges::{count, within};
+use super::whole_values::WholeValues;
+use crate::table::schema::encoding::noted_memory;
 use crate::table::schema::{TableSchema, assemble, leaf_ids};
 use crate::{Error, Result};
 
@@ -25,6 +27,9 @@ pub(super) struct FileLeaves {
     io: FileIo,
     reader: FileReader,
     projection: ReaderProjection,
+    /// The same leaves, shared out between our decoder and Lance's.
+    values: Vec<WholeValues>,
+    others: ReaderProjection,
     /// Lance reads from one of these rows up to the next at most. The first is 0.
     boundaries: Vec<u64>,
 }
@@ -55,7 +60,9 @@ impl FileLeaves {
         rows: Option<usize>,
         projection: ReaderProjection,
     ) -> Result<Self> {
-        let Opened { io, metadata } = access.open(file, rows).await?;
+        let opened = access.open(file, rows).await?;
+        let (values, others) = WholeValues::split(&opened, &projection);
+        let Opened { io, metadata } = opened;
         let columns = projection.column_indices.iter();
         let columns = columns.filter_map(|index| metadata.column_infos.get(*index as usize));
         let mut boundaries = vec![0, u64::MAX];
@@ -81,19 +88,41 @@ impl FileLeaves {
             reader: io.guarded(async { Ok(reader.await?) }).await?,
             io,
             projection,
+            values,
+            others,
             boundaries,
         })
     }
 
-    /// The wanted leaves of the rows in `ranges`, of which there is at least one.
-    pub async fn read(&self, ranges: &[Range<u64>]) -> Result<RecordBatch> {
+    /// The wanted leaves of the rows in `ranges`, of which there is at least one, in parts.
+    async fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<RecordBatch>> {
+        let others = async {
+            match self.others.column_indices.is_empty() {
+                true => Ok(None),
+                false => self.read_by_lance(ranges, &self.others).await.map(Some),
+            }
+        };
+        let values = try_join_all(self.values.iter().map(|values| values.read(ranges)));
+        let (others, values) = try_join!(others, values)?;
+        Ok(match values.into_iter().collect::<Option<Vec<_>>>() {
+            Some(values) => others.into_iter().chain(values).collect(),
+            None => vec![self.read_by_lance(ranges, &self.projection).await?],
+        })
+    }
+
+    async fn read_by_lance(
+        &self,
+        ranges: &[Range<u64>],
+        leaves: &ReaderProjection,
+    ) -> Result<RecordBatch> {
         let read = async {
             let mut batches = Vec::new();
             for (_, ranges) in within(&self.boundaries, ranges) {
                 let rows = count(&ranges) as u32;
                 let ranges = ReadBatchParams::Ranges(ranges.into());
                 let all = FilterExpression::no_filter();
-                let mut tasks = self.reader.read_tasks(ranges, rows, None, all).await?;
+                let leaves = Some(leaves.clone());
+                let mut tasks = self.reader.read_tasks(ranges, rows, leaves, all).await?;
                 while let Some(task) = tasks.next().await {
                     batches.push(task.task.await?);
                 }
@@ -113,26 +142,28 @@ impl FileLeaves {
         self.io.guarded(read).await
     }
 
-    /// For each wanted leaf, its field id and its size on disk.
+    /// For each wanted leaf, its field id and about its size in memory, unless it is small.
     pub fn leaf_bytes(&self) -> impl Iterator<Item = (i32, u64)> {
         let ids = self.projection.schema.fields.iter().flat_map(leaf_ids);
-        let columns = &self.reader.metadata().column_infos;
-        let bytes = |&index: &u32| {
-            let pages = columns
-                .get(index as usize)
-                .into_iter()
-                .flat_map(|c| c.page_infos.iter());
-            let buffers = pages.flat_map(|page| page.buffer_offsets_and_sizes.iter());
-            buffers.map(|(_, size)| size).sum()
-        };
-        ids.zip(
-            self.projection
-                .column_indices
-                .iter()
-                .map(bytes)
-                .collect::<Vec<_>>(),
-        )
+        let metadata = self.reader.metadata();
+        let bytes = self.projection.column_indices.iter().map(|index| {
+            let on_disk = metadata
+                .column_infos
+                .get(*index as usize)
+                .map(|it| bytes_on_disk(it));
+            on_disk
+                .max(noted_memory(&metadata.file_schema, *index))
+                .unwrap_or(0)
+        });
+        ids.zip(bytes)
     }
+}
+
+/// The bytes of the pages of one leaf.
+pub(super) fn bytes_on_disk(column: &ColumnInfo) -> u64 {
+    let pages = column.page_infos.iter();
+    let buffers = pages.flat_map(|page| page.buffer_offsets_and_sizes.iter());
+    buffers.map(|(_, size)| size).sum()
 }
 
 /// The leaves of the wanted `columns` that `file` holds, under the columns' real names.
@@ -198,5 +229,5 @@ pub(super) async fn read_files(
     let rows = count(ranges) as usize;
     let files = if rows == 0 { &[] } else { files };
     let parts = try_join_all(files.iter().map(|file| file.read(ranges))).await?;
-    assemble(&parts, schema, rows)
+    assemble(&parts.concat(), schema, rows)
 }

@@ -18,11 +18,13 @@ mod read_at;
 mod read_back;
 mod reads;
 mod row_sizes;
+mod variable_bytes;
+mod whole_values;
 
 pub(crate) use footer::Access;
 pub(crate) use fragment::FragmentReader;
 pub(crate) use keys::{text_column, text_columns};
-pub(crate) use page_decoder::{Items, ListLeaf};
+pub(crate) use page_decoder::{Coding, Items, ListLeaf};
 pub(crate) use page_levels::restore_definition_levels;
 pub(crate) use ranges::{BATCH_BYTES, BATCH_ROWS, count, cut, first_rows, ranges};
 pub(crate) use read_back::read_back;

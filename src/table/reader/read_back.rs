@@ -12,7 +12,7 @@ use crate::nd::row_bytes;
 use crate::table::store::Store;
 use crate::{Error, Result};
 
-/// Reads `file` from storage, and fails unless it holds exactly `batches`. `stored` has their
+/// Has Lance read `file` from storage, and fails unless it holds exactly `batches`. `stored` has their
 /// columns in the same order, with the ids of the file's leaves.
 pub(crate) async fn read_back(
     store: &Store,
@@ -34,7 +34,7 @@ pub(crate) async fn read_back(
     let projection = project(file, columns.collect()).ok_or_else(|| differs(&file.path))?;
     let access = Access {
         store,
-        reads: &Reads::default(),
+        reads: &Reads::by_lance(),
         is_thorough: true,
     };
     let rows = batches.iter().map(RecordBatch::num_rows).sum();

@@ -13,8 +13,14 @@ const DECODER_SWITCH: &str = "LANCE_ND_PAGE_DECODER";
 const FILES_KEPT_OPEN: usize = 2;
 
 /// Clones share it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct Reads(Arc<Shared>);
+
+impl Default for Reads {
+    fn default() -> Self {
+        Self(Arc::new(Shared::new()))
+    }
+}
 
 #[derive(Debug, Default)]
 struct Shared {
@@ -24,14 +30,30 @@ struct Shared {
     recent_files: Option<Mutex<VecDeque<Arc<FileHandle>>>>,
 }
 
+impl Shared {
+    fn new() -> Self {
+        Self {
+            is_decoder_off: std::env::var_os(DECODER_SWITCH).is_some_and(|value| value == "off"),
+            ..Self::default()
+        }
+    }
+}
+
 impl Reads {
+    /// For reads that are to show what any Lance reader finds.
+    pub fn by_lance() -> Self {
+        Self(Arc::new(Shared {
+            is_decoder_off: true,
+            ..Shared::default()
+        }))
+    }
+
     /// For a partition of a query. It keeps its last files open between reads, since opening one
     /// takes a trip to another thread.
     pub fn for_query() -> Self {
         Self(Arc::new(Shared {
-            is_decoder_off: std::env::var_os(DECODER_SWITCH).is_some_and(|value| value == "off"),
             recent_files: Some(Mutex::default()),
-            ..Shared::default()
+            ..Shared::new()
         }))
     }
 

@@ -38,7 +38,7 @@ impl RowSizes {
         parts: &[FileLeaves],
     ) -> Result<Self> {
         let rows = fragment.physical_rows.unwrap_or(1).max(1) as u64;
-        let mut on_disk: HashMap<_, _> = parts.iter().flat_map(FileLeaves::leaf_bytes).collect();
+        let mut by_leaf: HashMap<_, _> = parts.iter().flat_map(FileLeaves::leaf_bytes).collect();
         let (mut leaves, mut variables, mut widths) = (Leaves::default(), Vec::new(), Vec::new());
         for field in wanted.fields() {
             let name = field.name();
@@ -49,11 +49,11 @@ impl RowSizes {
                 continue;
             };
             let id = leaf_ids(stored)[0];
-            if nd::is_variable(field) && on_disk.contains_key(&id) {
-                // Text of unknown length also counts with its size on disk.
+            if nd::is_variable(field) && by_leaf.contains_key(&id) {
+                // Text of unknown length also counts with the size of its leaf.
                 let width = value_type
                     .primitive_width()
-                    .inspect(|_| _ = on_disk.remove(&id));
+                    .inspect(|_| _ = by_leaf.remove(&id));
                 widths.push(width.map_or(GUESS, |width| width as u64));
                 leaves.add(&[name, DIM_SIZES]);
                 variables.extend(table_schema.field(name).cloned());
@@ -61,7 +61,7 @@ impl RowSizes {
         }
         let schema = SchemaRef::new(arrow::datatypes::Schema::new(leaves.select(&variables)));
         Ok(Self {
-            fixed: on_disk.values().map(|bytes| GUESS + bytes / rows).sum(),
+            fixed: by_leaf.values().map(|bytes| GUESS + bytes / rows).sum(),
             files: FileLeaves::open_all(access, table_schema, fragment, &schema).await?,
             schema,
             widths,

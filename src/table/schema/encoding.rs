@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use arrow::datatypes::DataType;
-use lance_core::datatypes::Field as LanceField;
+use lance_core::datatypes::{Field as LanceField, Schema as LanceSchema};
+use lance_encoding::encodings::physical::block::CompressionScheme;
 use serde::{Deserialize, Serialize};
 
 use super::names;
+use crate::nd::VALUES;
 use crate::{Error, Result};
 
 const COMPRESSION: &str = "lance-encoding:compression";
@@ -16,6 +17,9 @@ const RLE_THRESHOLD: &str = "lance-encoding:rle-threshold";
 const STRUCTURAL: &str = "lance-encoding:structural-encoding";
 /// In the schema's metadata, this stands before the key of each default.
 const DEFAULTS_PREFIX: &str = "lance_nd.column_defaults.";
+const MEMORY_PREFIX: &str = "lance_nd:bytes:";
+/// A leaf is large if a row takes more than this.
+const LARGE_LEAF_BYTES: u64 = 64;
 
 /// An option's name, its metadata key, its values in words, and the test for them.
 type Rule = (&'static str, &'static str, &'static str, fn(&str) -> bool);
@@ -138,38 +142,60 @@ impl ColumnOptions {
     }
 }
 
-/// Our choices for a column that its user left alone. They go into data files only, so a later
-/// release can choose better for the same table.
-pub(crate) fn tune(column: &mut LanceField) {
-    if column.name == names::RESTORE && ColumnOptions::of(column).0.is_empty() {
-        column.metadata.insert(COMPRESSION.into(), "zstd".into());
+/// What the options of a column leave to the writer, which decides the rest by the data.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Constraints {
+    pub compression: Option<CompressionScheme>,
+    pub level: Option<i32>,
+    /// Whether to split values into streams of bytes.
+    pub split: Option<bool>,
+}
+
+impl Constraints {
+    /// `None` if `column` has an option that only Lance's writer can follow.
+    pub fn of(column: &LanceField) -> Option<Self> {
+        // Records count on being compressed together, whatever the table's defaults.
+        if column.name == names::RESTORE {
+            return Some(Self::default());
+        }
+        let options = ColumnOptions::of(column).0;
+        let option = |key: &str| options.get(key).map(String::as_str);
+        let constraints = Self {
+            compression: option(COMPRESSION).and_then(|name| name.parse().ok()),
+            level: option(LEVEL).and_then(|level| level.parse().ok()),
+            split: match option(BYTE_STREAM_SPLIT) {
+                Some("on") => Some(true),
+                Some("off") => Some(false),
+                _ => None,
+            },
+        };
+        (option(RLE_THRESHOLD).is_none() && option(STRUCTURAL) != Some("fullzip"))
+            .then_some(constraints)
     }
-    // Mini-blocks cannot hold a row with very many empty lists. Left alone, Lance still prefers them.
+}
+
+/// Mini-blocks cannot hold a row with very many empty lists. Left alone, Lance still prefers them.
+pub(crate) fn free_nested_lists(column: &mut LanceField) {
     let items = column
-        .child(crate::nd::VALUES)
+        .child(VALUES)
         .and_then(|values| values.children.first());
     if items.is_some_and(|item| !item.children.is_empty())
-        && column
-            .metadata
-            .get(STRUCTURAL)
-            .is_some_and(|layout| layout == "miniblock")
+        && (column.metadata.get(STRUCTURAL)).is_some_and(|layout| layout == "miniblock")
     {
         column.metadata.remove(STRUCTURAL);
     }
-    let values = column
-        .children
-        .iter_mut()
-        .find(|child| child.name == crate::nd::VALUES);
-    if let Some(item) = values.and_then(|values| values.children.first_mut())
-        && item.metadata.is_empty()
-        && item.data_type() == DataType::Utf8
-    {
-        // Flags of one letter cost five bytes each, unless Lance is urged to use a dictionary.
-        let urge = [
-            ("lance-encoding:dict-size-ratio", "0.99"),
-            ("lance-encoding:dict-divisor", "2"),
-        ];
-        item.metadata
-            .extend(urge.map(|(key, value)| (key.into(), value.into())));
+}
+
+/// Notes in a data file's schema what its `leaf`th leaf takes in memory, if that is much. A reader
+/// cannot tell it from the size on disk.
+pub(crate) fn note_memory(notes: &mut HashMap<String, String>, leaf: usize, bytes: u64, rows: u64) {
+    if bytes > LARGE_LEAF_BYTES * rows {
+        notes.insert(format!("{MEMORY_PREFIX}{leaf}"), bytes.to_string());
     }
+}
+
+/// What [`note_memory`] has noted.
+pub(crate) fn noted_memory(file: &LanceSchema, leaf: u32) -> Option<u64> {
+    let bytes = file.metadata.get(&format!("{MEMORY_PREFIX}{leaf}"))?;
+    bytes.parse().ok()
 }

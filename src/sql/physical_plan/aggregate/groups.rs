@@ -11,17 +11,12 @@ use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 
+use super::coded_keys::CodedKeys;
 use super::expressions::CellExprs;
+use super::stretch::Stretch;
 use crate::nd::broadcast::{CellMap, Run, cell_count};
 use crate::sql::physical_plan::points::{Loaded, PointsReader};
 use crate::{Error, Result};
-
-/// Consecutive cells of a slab that belong to one group.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Stretch {
-    pub len: u32,
-    pub group: u32,
-}
 
 /// The groups seen so far.
 pub(super) struct Groups {
@@ -29,6 +24,12 @@ pub(super) struct Groups {
     /// `None` without keys, where all cells are in group 0.
     values: Option<Box<dyn GroupValues>>,
     any_cells: bool,
+}
+
+/// A table that saves computing the keys of each cell.
+pub(super) enum KnownKeys {
+    Shared(SharedKeys),
+    Coded(CodedKeys),
 }
 
 /// The group of each combination of the elements that the keys are made from.
@@ -77,8 +78,8 @@ impl Groups {
             .map_or(Ok(Vec::new()), |mut values| values.emit(EmitTo::All))?)
     }
 
-    /// A table for the keys of `loaded`, if broadcasting repeats them.
-    pub(super) fn shared_keys(&self, reader: &PointsReader, loaded: &Loaded) -> Option<SharedKeys> {
+    /// A table for the keys of `loaded`, if broadcasting or a dictionary repeats them.
+    pub(super) fn known_keys(&self, reader: &PointsReader, loaded: &Loaded) -> Option<KnownKeys> {
         let inputs = self.keys.inputs(reader);
         let cell_maps: Vec<_> = inputs
             .iter()
@@ -87,10 +88,14 @@ impl Groups {
         let (cell_map, combinations) =
             CellMap::spanning(&loaded.grid, &loaded.datasets(), &cell_maps);
         let cells = cell_count(&loaded.runs);
-        (2 * combinations <= cells).then(|| SharedKeys {
-            cell_map,
-            groups: vec![UNSEEN; combinations],
-        })
+        match inputs[..] {
+            _ if 2 * combinations <= cells => Some(KnownKeys::Shared(SharedKeys {
+                cell_map,
+                groups: vec![UNSEEN; combinations],
+            })),
+            [only] => CodedKeys::new(loaded, only).map(KnownKeys::Coded),
+            _ => None,
+        }
     }
 
     /// The groups of the cells of `runs`.
@@ -98,7 +103,7 @@ impl Groups {
         &mut self,
         reader: &PointsReader,
         loaded: &Loaded,
-        shared: Option<&mut SharedKeys>,
+        known: Option<&mut KnownKeys>,
         runs: &[Run],
     ) -> Result<Vec<Stretch>> {
         self.any_cells = true;
@@ -109,8 +114,12 @@ impl Groups {
             }]);
         };
         let keys_of = |cells: &[Run]| self.keys.evaluate(reader, loaded, cells);
-        let Some(SharedKeys { cell_map, groups }) = shared else {
-            return by_changes(values.as_mut(), &keys_of(runs)?);
+        let SharedKeys { cell_map, groups } = match known {
+            Some(KnownKeys::Shared(shared)) => shared,
+            Some(KnownKeys::Coded(coded)) => {
+                return coded.assign(loaded, runs, values.as_mut(), keys_of);
+            }
+            None => return by_changes(values.as_mut(), &keys_of(runs)?),
         };
 
         // Keys are computed from a cell that matched, never from elements that a filter dropped.

@@ -16,8 +16,8 @@ use datafusion::physical_expr::expressions::{CastExpr, Column, Literal};
 use serde::{Deserialize, Serialize};
 
 use super::expressions::CellExprs;
-use super::groups::Stretch;
 use super::reduce::{CountValid, Reducer, fold};
+use super::stretch::Stretch;
 use crate::nd::broadcast::{Run, cell_count};
 use crate::sql::corrections::{WIDE_SUM, beneath_comparable, beneath_extreme};
 use crate::sql::physical_plan::points::{Loaded, PointsReader};

@@ -4,6 +4,7 @@
 //! share their key, so the scan looks a key up once per stretch of cells, and reduces the stretch
 //! with vector instructions.
 
+mod coded_keys;
 mod exec;
 mod expressions;
 mod groups;
@@ -12,6 +13,7 @@ mod partial;
 mod reduce;
 mod rounding;
 mod state;
+mod stretch;
 
 pub(crate) use exec::PointsAggregateExec;
 pub(crate) use measure::AggregateKind;

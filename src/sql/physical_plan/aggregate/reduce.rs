@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, NullArray, Prim
 use arrow::buffer::NullBuffer;
 use arrow::util::bit_iterator::BitSliceIterator;
 
-use super::groups::Stretch;
+use super::stretch::Stretch;
 use crate::nd::simd::vectorized;
 
 /// Independent partial results, which the compiler keeps in vector registers.

@@ -56,9 +56,9 @@ impl State {
         slabs: &mut Slabs,
         is_full: impl Fn(usize) -> bool,
     ) -> Result<bool> {
-        let mut shared = self.groups.shared_keys(reader, loaded);
+        let mut known = self.groups.known_keys(reader, loaded);
         while let Some(runs) = reader.next_cells(loaded, slabs, SLAB_CELLS)? {
-            let stretches = self.groups.assign(reader, loaded, shared.as_mut(), &runs)?;
+            let stretches = self.groups.assign(reader, loaded, known.as_mut(), &runs)?;
             let groups = self.groups.len();
             for measure in &mut self.measures {
                 measure.update(reader, loaded, &runs, &stretches, groups)?;

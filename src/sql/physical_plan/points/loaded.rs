@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{AnyDictionaryArray, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
 use datafusion::execution::memory_pool::MemoryReservation;
 
@@ -126,6 +126,23 @@ impl Loaded {
 
     pub(crate) fn cell_map(&self, column: usize) -> &CellMap {
         &self.placed(column).cell_map
+    }
+
+    /// The elements of a variable that has been read as codes.
+    pub(crate) fn dictionary(&self, column: usize) -> Option<&dyn AnyDictionaryArray> {
+        match &self.placed(column).elements {
+            Elements::Values(values) => values.as_any_dictionary_opt(),
+            _ => None,
+        }
+    }
+
+    /// The code of such a variable in each cell of `runs`.
+    pub(crate) fn codes(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
+        let dictionary = self.dictionary(column).expect("the column has codes");
+        gather(
+            dictionary.keys(),
+            &self.cell_map(column).segments(&self.grid, runs),
+        )
     }
 
     /// A column's value in each cell of `runs`.

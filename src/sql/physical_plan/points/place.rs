@@ -14,7 +14,7 @@ use super::reader::PointsReader;
 use crate::nd::broadcast::{CellMap, DimNames, Grid, Run, Shapes};
 use crate::nd::{self, DIM_NAMES, DIM_SIZES, VALUES};
 use crate::table::names::KEY;
-use crate::table::reader::{Items, ListLeaf};
+use crate::table::reader::{Coding, Items, ListLeaf};
 use crate::table::scan::{Chunk, ColumnSource, Misfit, ViewColumn};
 use crate::table::schema::with_leaves;
 use crate::{Error, Result};
@@ -64,10 +64,16 @@ impl PointsReader {
             )
         };
         let (elements, cell_map) = match (&column.source, column.stored_field()) {
-            (ColumnSource::Elements { dims, .. }, _) => {
+            (ColumnSource::Elements { dims, coarse }, _) => {
                 let (name, data_type) = (column.field.name(), column.field.data_type());
+                // A coarse variable is looked up before broadcasting repeats it.
+                let coding = if *coarse {
+                    Coding::TextOnly
+                } else {
+                    Coding::WhereStored
+                };
                 let (values, shapes) = try_join!(
-                    self.list(chunk, name, VALUES, data_type),
+                    self.list(chunk, name, VALUES, data_type, coding),
                     self.shapes(chunk, name, dims)
                 )?;
                 let cell_map = self
@@ -212,7 +218,13 @@ impl PointsReader {
             ),
         };
         let sizes = self
-            .list(chunk, variable, DIM_SIZES, &DataType::Null)
+            .list(
+                chunk,
+                variable,
+                DIM_SIZES,
+                &DataType::Null,
+                Coding::TextOnly,
+            )
             .await?;
         Shapes::new(sizes, names)
             .map_err(|error| error.about(format_args!("variable '{variable}'")))
@@ -232,9 +244,10 @@ impl PointsReader {
         variable: &str,
         child: &str,
         value_type: &DataType,
+        coding: Coding,
     ) -> Result<ListArray> {
         if let Some(leaf) = self.leaf(chunk, variable, child).await?
-            && let Some(lists) = leaf.read_rows(chunk.ranges()).await?
+            && let Some(lists) = leaf.read_rows(chunk.ranges(), coding).await?
         {
             return Ok(lists);
         }

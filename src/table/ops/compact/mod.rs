@@ -3,6 +3,7 @@
 //! Lance's own compaction plans by row count, cannot split, and reorders rows.
 
 mod plan;
+mod records;
 mod swap;
 
 use std::collections::HashMap;
@@ -48,6 +49,16 @@ pub struct Compacted {
 impl Table {
     /// Compacts the latest version in two commits, or in none if there is nothing to do.
     pub async fn compact(&mut self, options: CompactOptions) -> Result<Compacted> {
+        self.compact_fragments(options, false).await
+    }
+
+    /// Compacts as [`compact`](Self::compact) does, but encodes every fragment anew. So a table from
+    /// an earlier release or from another writer shrinks.
+    pub async fn rewrite(&mut self, options: CompactOptions) -> Result<Compacted> {
+        self.compact_fragments(options, true).await
+    }
+
+    async fn compact_fragments(&mut self, options: CompactOptions, all: bool) -> Result<Compacted> {
         self.check_writable()?;
         let target = write::fragment_target(options.target_fragment_bytes)?;
         let deleted_fraction = options.deleted_fraction.unwrap_or(0.1);
@@ -58,10 +69,18 @@ impl Table {
         }
         let latest = self.latest().await?;
         let litter = Litter::new(latest.store());
-        let outcome = latest
-            .clone()
-            .rewrite_all(target, deleted_fraction, &litter)
-            .await;
+        let outcome = async {
+            let groups = match all {
+                true => latest.rewrite_all(target, &litter).await?,
+                false => {
+                    latest
+                        .rewrite_some(target, deleted_fraction, &litter)
+                        .await?
+                }
+            };
+            latest.swap(groups, &litter).await
+        };
+        let outcome = outcome.await;
         litter.clear().await;
         if matches!(outcome, Err(Error::Damaged(_))) && latest.lost_files().await? {
             return Err(Error::CommitConflict(format!(
@@ -80,20 +99,39 @@ impl Table {
         Ok(!used(self).is_subset(&used(&self.latest().await?)))
     }
 
-    async fn rewrite_all(
-        self,
+    async fn rewrite_all(&self, target: u64, litter: &Litter) -> Result<Vec<Rewritten>> {
+        let all = 0..self.num_fragments();
+        let mut parts = self
+            .share_out(self.units(all.clone(), target).await?, target)
+            .into_iter();
+        let mut new = Vec::new();
+        if let Some(first) = parts.next() {
+            // The first part shows how much smaller the rest will be.
+            let before: f64 = first.iter().map(|unit| unit.disk).sum();
+            new.push(self.write_part(first, litter).await?);
+            let rest = parts.flatten().map(|unit| ReadUnit {
+                disk: unit.disk * new[0].bytes as f64 / before,
+                ..unit
+            });
+            for part in self.share_out(rest.collect(), target) {
+                new.push(self.write_part(part, litter).await?);
+            }
+        }
+        let old: Vec<_> = all.map(|index| self.fragment(index).clone()).collect();
+        Ok(Vec::from_iter(
+            (!old.is_empty()).then_some(Rewritten { old, new }),
+        ))
+    }
+
+    async fn rewrite_some(
+        &self,
         target: u64,
         deleted_fraction: f64,
         litter: &Litter,
-    ) -> Result<(Self, Compacted)> {
+    ) -> Result<Vec<Rewritten>> {
         let mut groups = Vec::new();
         for group in plan::groups(self.fragments(), target, deleted_fraction) {
-            let parts = plan::share_out(
-                self.units(group.clone(), target).await?,
-                |fragment| self.leaf_ids(fragment),
-                target,
-                write::memory_limit(target),
-            );
+            let parts = self.share_out(self.units(group.clone(), target).await?, target);
             let old = &self.fragments()[group.clone()];
             let gains = match old.len() {
                 1 => parts.len() > 1,
@@ -108,13 +146,23 @@ impl Table {
             }
             let mut new = Vec::new();
             for part in parts {
-                new.push(self.rewrite(part, litter).await?);
+                new.push(self.write_part(part, litter).await?);
             }
             let old = group.map(|index| self.fragment(index).clone()).collect();
             groups.push(Rewritten { old, new });
         }
+        Ok(groups)
+    }
+
+    fn share_out(&self, units: Vec<ReadUnit>, target: u64) -> Vec<Vec<ReadUnit>> {
+        let leaves = |fragment| self.leaf_ids(fragment);
+        plan::share_out(units, leaves, target, write::memory_limit(target))
+    }
+
+    /// Commits the new fragments in the place of the old.
+    async fn swap(&self, groups: Vec<Rewritten>, litter: &Litter) -> Result<(Self, Compacted)> {
         if groups.is_empty() {
-            return Ok((self, Compacted::default()));
+            return Ok((self.clone(), Compacted::default()));
         }
         let old = || groups.iter().flat_map(|group| &group.old);
         let added = groups.iter().map(|group| group.new.len() as u64).sum();
@@ -185,13 +233,14 @@ impl Table {
     }
 
     /// Writes one new fragment. It is all that a compaction holds in memory.
-    async fn rewrite(&self, part: Vec<ReadUnit>, litter: &Litter) -> Result<StagedFile> {
+    async fn write_part(&self, part: Vec<ReadUnit>, litter: &Litter) -> Result<StagedFile> {
         let mut batches: Vec<RecordBatch> = Vec::new();
         for units in part.chunk_by(|a, b| a.fragment == b.fragment) {
             let reader = self.content_reader(units[0].fragment).await?;
             let rows: Vec<_> = units.iter().flat_map(|unit| unit.rows.clone()).collect();
             for rows in reader.split(&rows, BATCH_ROWS, BATCH_BYTES).await? {
-                batches.push(write::used_parts(&reader.read(&rows).await?)?);
+                let batch = write::used_parts(&reader.read(&rows).await?)?;
+                batches.push(records::inflated(batch)?);
             }
         }
         let schema = Arc::new(Schema::new(union(&batches, self.schema().fields())));

@@ -3,12 +3,12 @@
 use arrow::buffer::ScalarBuffer;
 use lance_encoding::buffer::LanceBuffer;
 use lance_encoding::compression::{
-    BlockDecompressor, DecompressionStrategy, DefaultDecompressionStrategy, MiniBlockDecompressor,
+    BlockDecompressor, DecompressionStrategy, DefaultDecompressionStrategy,
 };
-use lance_encoding::data::FixedWidthDataBlock;
 use lance_encoding::format::metadata::MiniBlockLayout;
 
-use super::levels::malformed;
+use super::levels::{decompress, malformed};
+use super::values::{Scratch, ValueCodec, Values};
 use crate::Result;
 
 pub(super) const ALIGNMENT: usize = 8;
@@ -17,7 +17,7 @@ pub(super) const ALIGNMENT: usize = 8;
 pub(super) struct Codecs {
     repetition: Box<dyn BlockDecompressor>,
     definition: Option<Box<dyn BlockDecompressor>>,
-    values: Box<dyn MiniBlockDecompressor>,
+    values: ValueCodec,
     value_buffers: usize,
     /// The bytes of the size of each value buffer.
     size_width: usize,
@@ -31,7 +31,7 @@ impl Codecs {
         Ok(Self {
             repetition: levels(layout.rep_compression.as_ref().ok_or_else(malformed)?)?,
             definition: layout.def_compression.as_ref().map(levels).transpose()?,
-            values: strategy.create_miniblock_decompressor(values, &strategy)?,
+            values: ValueCodec::new(values)?,
             value_buffers: layout.num_buffers as usize,
             size_width: if layout.has_large_chunk { 4 } else { 2 },
         })
@@ -42,7 +42,7 @@ impl Codecs {
     }
 
     /// The `index`th buffer of `block`: repetition, definition if any, then the values'.
-    fn buffer(&self, block: &LanceBuffer, index: usize) -> Result<LanceBuffer> {
+    fn buffer<'a>(&self, block: &'a [u8], index: usize) -> Result<&'a [u8]> {
         let levels = self.level_buffers();
         let size = |index: usize| match index.checked_sub(levels) {
             None => number(block, 2 + 2 * index, 2),
@@ -57,41 +57,40 @@ impl Codecs {
             offset = offset.next_multiple_of(ALIGNMENT) + size(earlier)?;
         }
         let (offset, size) = (offset.next_multiple_of(ALIGNMENT), size(index)?);
-        let fits = offset + size <= block.len();
-        fits.then(|| block.slice_with_length(offset, size))
-            .ok_or_else(malformed)
+        block.get(offset..offset + size).ok_or_else(malformed)
     }
 
     fn levels(
         &self,
-        block: &LanceBuffer,
+        block: &[u8],
         index: usize,
         codec: &dyn BlockDecompressor,
     ) -> Result<ScalarBuffer<u16>> {
-        let (buffer, declared) = (self.buffer(block, index)?, number(block, 0, 2)?);
+        let buffer = LanceBuffer::copy_slice(self.buffer(block, index)?);
+        let declared = number(block, 0, 2)?;
         // The header's count wraps around in a block with very many empty rows.
         let count = codec.infer_num_values(&buffer)?.unwrap_or(declared as u64);
-        let levels = codec.decompress(Some(buffer), count)?.as_fixed_width();
-        let levels = levels.filter(|levels| levels.data.len() as u64 == 2 * count);
-        Ok(levels.ok_or_else(malformed)?.data.borrow_to_typed_slice())
+        decompress(codec, buffer, count)
     }
 
-    pub(super) fn repetition(&self, block: &LanceBuffer) -> Result<ScalarBuffer<u16>> {
+    pub(super) fn repetition(&self, block: &[u8]) -> Result<ScalarBuffer<u16>> {
         self.levels(block, 0, self.repetition.as_ref())
     }
 
-    pub(super) fn definition(&self, block: &LanceBuffer) -> Result<Option<ScalarBuffer<u16>>> {
+    pub(super) fn definition(&self, block: &[u8]) -> Result<Option<ScalarBuffer<u16>>> {
         let codec = self.definition.as_deref();
         codec.map(|codec| self.levels(block, 1, codec)).transpose()
     }
 
-    pub(super) fn values(&self, block: &LanceBuffer, items: usize) -> Result<FixedWidthDataBlock> {
+    pub(super) fn values<'a>(
+        &self,
+        block: &'a [u8],
+        items: usize,
+        scratch: &'a mut Scratch,
+    ) -> Result<Values<'a>> {
         let buffers =
             (0..self.value_buffers).map(|index| self.buffer(block, self.level_buffers() + index));
-        let values = self
-            .values
-            .decompress(buffers.collect::<Result<_>>()?, items as u64)?;
-        values.as_fixed_width().ok_or_else(malformed)
+        self.values.decode(buffers, items, scratch)
     }
 }
 

@@ -3,7 +3,9 @@
 //! There is one level per item, and one per row without items. A repetition level above zero
 //! starts a row. A definition level above zero names the innermost layer that is null or empty.
 
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use lance_encoding::buffer::LanceBuffer;
+use lance_encoding::compression::BlockDecompressor;
 use lance_encoding::format::metadata::RepDefLayer;
 
 use crate::nd::any::bits_where;
@@ -87,6 +89,17 @@ impl Nesting {
             .filter(|level| **level <= self.last_visible);
         visible.map(|level| *level == 0).collect()
     }
+}
+
+/// The `count` levels in `buffer`.
+pub(super) fn decompress(
+    codec: &dyn BlockDecompressor,
+    buffer: LanceBuffer,
+    count: u64,
+) -> Result<ScalarBuffer<u16>> {
+    let levels = codec.decompress(Some(buffer), count)?.as_fixed_width();
+    let levels = levels.filter(|levels| levels.data.len() as u64 == 2 * count);
+    Ok(levels.ok_or_else(malformed)?.data.borrow_to_typed_slice())
 }
 
 pub(super) fn malformed() -> Error {

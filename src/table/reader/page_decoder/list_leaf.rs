@@ -15,7 +15,7 @@ use super::sink::Sink;
 use crate::Result;
 use crate::table::handle::Table;
 use crate::table::reader::footer::{Opened, caught};
-use crate::table::reader::io::FileIo;
+use crate::table::reader::io::{FileIo, OpenFile};
 use crate::table::reader::ranges::within;
 use crate::table::reader::reads::Reads;
 
@@ -95,33 +95,54 @@ impl Table {
             return Ok(None);
         };
         let (rows, item_type) = (self.fragment(fragment).physical_rows, item.data_type());
-        let Opened { io, metadata } = self.access(reads).open(file, rows).await?;
-        let info = metadata.column_infos.get(column as usize).filter(|info| {
-            let is_supported = |page| Page::is_supported(page, &item_type);
-            !reads.is_decoder_off() && info.page_infos.iter().all(is_supported)
-        });
-        let index = |info: &Arc<ColumnInfo>| {
-            let key = (self.store()).cache_key(&file.path, column.into(), io.blocks.is_some());
-            (self.store().session().caches().page_indexes).get_or_make(key, || {
-                let bytes: u64 = info.page_infos.iter().map(Page::index_bytes).sum();
-                (Arc::new(Pages::new(Arc::clone(info))), bytes as usize)
-            })
-        };
-        let has_all_rows = |pages: &Arc<Pages>| pages.first_rows.last() == Some(&metadata.num_rows);
-        let Some(pages) = info.and_then(index).filter(has_all_rows) else {
+        let opened = self.access(reads).open(file, rows).await?;
+        let leaf = ListLeaf::open(&opened, column, item_type);
+        if leaf.is_none() {
             reads.add_fallback();
-            return Ok(None);
-        };
-        Ok(Some(ListLeaf {
-            io,
-            item_type,
-            pages,
-        }))
+        }
+        Ok(leaf)
     }
 }
 
+/// Which items come as a dictionary array.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Coding {
+    TextOnly,
+    /// Also numbers, if that takes less memory.
+    WhereStored,
+}
+
+/// Numbers stay codes if there are so many for each entry, and the codes fit 16 bits.
+const ITEMS_PER_ENTRY: usize = 4;
+
 /// Each read gives `None` where it leaves the work to Lance.
 impl ListLeaf {
+    /// The `column`th leaf of `file`, if all its pages are understood here.
+    pub(in crate::table::reader) fn open(
+        file: &Opened,
+        column: u32,
+        item_type: DataType,
+    ) -> Option<Self> {
+        let Opened { io, metadata } = file;
+        let OpenFile {
+            store, path, reads, ..
+        } = io.file.as_ref();
+        let info = metadata.column_infos.get(column as usize).filter(|info| {
+            let is_supported = |page| Page::is_supported(page, &item_type);
+            !reads.is_decoder_off() && info.page_infos.iter().all(is_supported)
+        })?;
+        let key = store.cache_key(path.as_ref(), column.into(), io.blocks.is_some());
+        let pages = (store.session().caches().page_indexes).get_or_make(key, || {
+            let bytes: u64 = info.page_infos.iter().map(Page::index_bytes).sum();
+            (Arc::new(Pages::new(Arc::clone(info))), bytes as usize)
+        })?;
+        (pages.first_rows.last() == Some(&metadata.num_rows)).then(|| Self {
+            io: io.clone(),
+            item_type,
+            pages,
+        })
+    }
+
     async fn attempt<T>(&self, read: impl Future<Output = Result<T>>) -> Result<Option<T>> {
         if let Ok(value) = caught(read).await {
             return Ok(Some(value));
@@ -131,14 +152,20 @@ impl ListLeaf {
         Ok(None)
     }
 
-    /// The lists of `rows`, null where the variable is absent. Text comes as a dictionary.
-    pub(crate) async fn read_rows(&self, rows: &[Range<u64>]) -> Result<Option<ListArray>> {
+    /// The lists of `rows`, null where the variable is absent.
+    pub(crate) async fn read_rows(
+        &self,
+        rows: &[Range<u64>],
+        coding: Coding,
+    ) -> Result<Option<ListArray>> {
         self.attempt(async {
             let (mut offsets, mut present) = (vec![0_usize], Vec::new());
             let mut reads = Vec::new();
             for (number, rows) in self.by_page(rows) {
                 let page = self.page(number).await?;
-                let fetched = page.fetch(&self.io, page.blocks_of_rows(&rows)).await?;
+                let fetched = page
+                    .fetch(&self.io, page.blocks_of_rows(&rows), true)
+                    .await?;
                 let mut items = Vec::new();
                 page.locate(&fetched, &rows, |range, is_present| {
                     offsets.push(offsets[present.len()] + range.len());
@@ -148,7 +175,7 @@ impl ListLeaf {
                 reads.push((page, fetched, items));
             }
             i32::try_from(offsets[present.len()]).map_err(|_| malformed())?;
-            let values = self.decode(reads).await?;
+            let values = self.decode(reads, coding)?;
             let offsets = OffsetBuffer::new(offsets.into_iter().map(|end| end as i32).collect());
             let nulls = Some(NullBuffer::new(BooleanBuffer::from(present)));
             let item = Field::new_list_field(values.data_type().clone(), true);
@@ -164,7 +191,9 @@ impl ListLeaf {
             let mut located = Vec::new();
             for (number, rows) in self.by_page(rows) {
                 let page = self.page(number).await?;
-                let fetched = page.fetch(&self.io, page.blocks_of_starts(&rows)).await?;
+                let fetched = page
+                    .fetch(&self.io, page.blocks_of_starts(&rows), false)
+                    .await?;
                 page.locate(&fetched, &rows, |range, _| {
                     located.push(Items {
                         page: number,
@@ -189,27 +218,39 @@ impl ListLeaf {
                     .for_each(|part| extend(&mut items, part.range.clone()));
                 reads.push((
                     page,
-                    page.fetch(&self.io, page.blocks_of_items(&items)).await?,
+                    page.fetch(&self.io, page.blocks_of_items(&items), true)
+                        .await?,
                     items,
                 ));
             }
-            self.decode(reads).await
+            self.decode(reads, Coding::WhereStored)
         })
         .await
     }
 
-    async fn decode(&self, reads: Vec<(&Page, Fetched, Vec<Range<usize>>)>) -> Result<ArrayRef> {
-        let count = reads
+    fn decode(
+        &self,
+        mut reads: Vec<(&Page, Fetched, Vec<Range<usize>>)>,
+        coding: Coding,
+    ) -> Result<ArrayRef> {
+        reads.retain(|(.., items)| !items.is_empty());
+        let count: usize = reads
             .iter()
             .flat_map(|(.., items)| items)
             .map(Range::len)
             .sum();
         #[cfg(test)]
         crate::table::fault_tests::before_decoding(&self.io.file.store, count)?;
-        let entries = reads.iter().map(|(page, ..)| page.dictionary_len()).sum();
-        let mut sink = Sink::new(&self.item_type, count, entries);
+        let lens = || reads.iter().map(|(page, ..)| page.dictionary_len());
+        let entries: usize = lens().flatten().sum();
+        let codes_pay = coding == Coding::WhereStored
+            && lens().all(|len| len.is_some())
+            && (1..=(count / ITEMS_PER_ENTRY).min(1 << 16)).contains(&entries);
+        let mut sink = match codes_pay || !self.item_type.is_primitive() {
+            true => Sink::of_keys(&self.item_type, count, entries),
+            false => Sink::of_values(&self.item_type, count),
+        };
         for (page, fetched, items) in &reads {
-            sink.start_page(page.dictionary(&self.io).await?)?;
             page.decode(fetched, items, &mut sink)?;
         }
         sink.finish()

@@ -8,22 +8,24 @@ use lance_encoding::buffer::LanceBuffer;
 use lance_encoding::compression::{
     BlockDecompressor, DecompressionStrategy, DefaultDecompressionStrategy,
 };
-use lance_encoding::data::DataBlock;
 use lance_encoding::decoder::{PageEncoding, PageInfo};
 use lance_encoding::format::metadata::page_layout::Layout;
-use lance_encoding::format::metadata::{ConstantLayout, MiniBlockLayout, PageLayout};
+use lance_encoding::format::metadata::{
+    CompressiveEncoding, ConstantLayout, MiniBlockLayout, PageLayout,
+};
 
 use super::block::{ALIGNMENT, Codecs, number};
-use super::levels::{Nesting, RowStart, malformed};
+use super::levels::{Nesting, RowStart, decompress, malformed};
 use super::sink::Sink;
+use super::values::Scratch;
 use crate::Result;
 use crate::table::reader::io::FileIo;
 
 pub(super) enum Page {
     Blocks(Box<Blocks>),
-    /// Every item is `value`. `starts` has a last entry for the end of the page.
+    /// Every item is `value`, or else null. `starts` has a last entry for the end of the page.
     Constant {
-        value: Bytes,
+        value: Option<Bytes>,
         starts: Vec<RowStart>,
     },
 }
@@ -50,9 +52,12 @@ struct Dictionary {
     codec: Box<dyn BlockDecompressor>,
 }
 
-/// Spans of blocks and their bytes, in ascending order.
 #[derive(Default)]
-pub(super) struct Fetched(Vec<(Range<usize>, LanceBuffer)>);
+pub(super) struct Fetched {
+    /// Spans of blocks and their bytes, in ascending order.
+    spans: Vec<(Range<usize>, LanceBuffer)>,
+    dictionary: Option<LanceBuffer>,
+}
 
 fn layout(info: &PageInfo) -> Option<&Layout> {
     match &info.encoding {
@@ -101,15 +106,17 @@ impl Page {
             }
             Some(Layout::ConstantLayout(ConstantLayout {
                 layers,
-                inline_value: Some(value),
-                rep_compression: None,
-                def_compression: None,
+                inline_value,
+                rep_compression: _,
+                def_compression: _,
                 num_rep_values: _,
                 num_def_values: _,
             })) => {
-                Some(value.len()) == width
-                    && buffers == 2
-                    && Nesting::new(layers).is_some_and(|nesting| !nesting.has_null_items())
+                let suits = |nesting: Nesting| match inline_value {
+                    Some(value) => Some(value.len()) == width && !nesting.has_null_items(),
+                    None => width.is_some() || *item_type == DataType::Utf8,
+                };
+                buffers == 2 && Nesting::new(layers).is_some_and(suits)
             }
             _ => false,
         }
@@ -139,15 +146,24 @@ impl Page {
             _ => return Err(malformed()),
         };
         let levels = read(io, vec![buffer(info, 0)?, buffer(info, 1)?]).await?;
-        let definition = (!levels[1].is_empty()).then(|| levels[1].borrow_to_typed_slice());
+        let plain = |index: usize, encoding: &Option<CompressiveEncoding>, count: u64| {
+            let Some(encoding) = encoding else {
+                return Ok(levels[index].borrow_to_typed_slice());
+            };
+            let codec =
+                DefaultDecompressionStrategy::default().create_block_decompressor(encoding)?;
+            decompress(codec.as_ref(), levels[index].clone(), count)
+        };
+        let repetition = plain(0, &constant.rep_compression, constant.num_rep_values)?;
+        let definition = plain(1, &constant.def_compression, constant.num_def_values)?;
+        let definition = Some(&*definition).filter(|levels| !levels.is_empty());
         let nesting = Nesting::new(&constant.layers).ok_or_else(malformed)?;
         let mut starts = Vec::new();
-        let repetition = levels[0].borrow_to_typed_slice();
-        let item = nesting.row_starts(&repetition, definition.as_deref(), 0, &mut starts)?;
+        let item = nesting.row_starts(&repetition, definition, 0, &mut starts)?;
+        if starts.len() as u64 != info.num_rows {
+            return Err(malformed());
+        }
         let value = constant.inline_value.clone();
-        let value = value
-            .filter(|_| starts.len() as u64 == info.num_rows)
-            .ok_or_else(malformed)?;
         starts.push(RowStart {
             item,
             is_present: false,
@@ -196,15 +212,29 @@ impl Page {
         })
     }
 
-    pub(super) async fn fetch(&self, io: &FileIo, spans: Vec<Range<usize>>) -> Result<Fetched> {
-        let Some(Blocks { starts, .. }) = self.blocks() else {
+    /// Reads `spans` of blocks, and along with them the dictionary if their values are wanted.
+    pub(super) async fn fetch(
+        &self,
+        io: &FileIo,
+        spans: Vec<Range<usize>>,
+        for_values: bool,
+    ) -> Result<Fetched> {
+        let Some(Blocks {
+            starts, dictionary, ..
+        }) = self.blocks()
+        else {
             return Ok(Fetched::default());
         };
-        let bytes = spans
+        let dictionary = dictionary.as_ref().filter(|_| for_values);
+        let ranges = (spans
             .iter()
-            .map(|span| starts[span.start].byte..starts[span.end].byte);
-        let bytes = read(io, bytes.collect()).await?;
-        Ok(Fetched(spans.into_iter().zip(bytes).collect()))
+            .map(|span| starts[span.start].byte..starts[span.end].byte))
+        .chain(dictionary.map(|dictionary| dictionary.bytes.clone()));
+        let mut bytes = read(io, ranges.collect()).await?;
+        Ok(Fetched {
+            dictionary: dictionary.and_then(|_| bytes.pop()),
+            spans: spans.into_iter().zip(bytes).collect(),
+        })
     }
 
     /// Passes on the items of each of `rows`, and whether the variable is present there.
@@ -236,19 +266,8 @@ impl Page {
         Ok(())
     }
 
-    pub(super) fn dictionary_len(&self) -> usize {
-        let dictionary = self.blocks().and_then(|blocks| blocks.dictionary.as_ref());
-        dictionary.map_or(0, |dictionary| dictionary.len)
-    }
-
-    pub(super) async fn dictionary(&self, io: &FileIo) -> Result<Option<DataBlock>> {
-        let Some(dictionary) = self.blocks().and_then(|blocks| blocks.dictionary.as_ref()) else {
-            return Ok(None);
-        };
-        let bytes = read(io, vec![dictionary.bytes.clone()]).await?.pop();
-        Ok(Some(
-            dictionary.codec.decompress(bytes, dictionary.len as u64)?,
-        ))
+    pub(super) fn dictionary_len(&self) -> Option<usize> {
+        Some(self.blocks()?.dictionary.as_ref()?.len)
     }
 
     /// Adds the ascending `items` to `sink`.
@@ -261,9 +280,15 @@ impl Page {
         let blocks = match self {
             Self::Blocks(blocks) => blocks,
             Self::Constant { value, .. } => {
-                return sink.repeat(value, items.iter().map(Range::len).sum());
+                return sink.repeat(value.as_deref(), items.iter().map(Range::len).sum());
             }
         };
+        let dictionary = (blocks.dictionary.as_ref()).map(|it| {
+            it.codec
+                .decompress(fetched.dictionary.clone(), it.len as u64)
+        });
+        sink.start_page(dictionary.transpose()?)?;
+        let mut scratch = Scratch::default();
         let mut items = items.iter().cloned().peekable();
         let mut index = 0;
         while let Some(next) = items.peek() {
@@ -283,11 +308,11 @@ impl Page {
                 return Err(malformed());
             }
             let block = blocks.bytes(fetched, index)?;
-            let values = blocks.codecs.values(&block, held.len())?;
+            let values = blocks.codecs.values(block, held.len(), &mut scratch)?;
             let definition = blocks
                 .nesting
                 .has_null_items()
-                .then(|| blocks.codecs.definition(&block));
+                .then(|| blocks.codecs.definition(block));
             let valid = definition.transpose()?.flatten();
             let valid = valid.map(|definition| blocks.nesting.valid_items(&definition, held.len()));
             while let Some(next) = items.peek_mut().filter(|next| next.start < held.end) {
@@ -360,16 +385,15 @@ impl Blocks {
         self.starts[..self.starts.len() - 1].partition_point(|start| start.item <= item) - 1
     }
 
-    fn bytes(&self, fetched: &Fetched, index: usize) -> Result<LanceBuffer> {
-        let span = fetched
-            .0
-            .get(fetched.0.partition_point(|(span, _)| span.end <= index));
+    fn bytes<'a>(&self, fetched: &'a Fetched, index: usize) -> Result<&'a [u8]> {
+        let spans = &fetched.spans;
+        let span = spans.get(spans.partition_point(|(span, _)| span.end <= index));
         let (span, bytes) = span
             .filter(|(span, _)| span.start <= index)
             .ok_or_else(malformed)?;
         let [first, start, end] =
             [span.start, index, index + 1].map(|block| self.starts[block].byte);
-        Ok(bytes.slice_with_length((start - first) as usize, (end - start) as usize))
+        Ok(&bytes[(start - first) as usize..(end - first) as usize])
     }
 
     /// Sets `starts` to those of the rows in the block of `row`, and returns the first such row.
@@ -391,8 +415,8 @@ impl Blocks {
         }
         let block = self.bytes(fetched, index)?;
         let (repetition, definition) = (
-            self.codecs.repetition(&block)?,
-            self.codecs.definition(&block)?,
+            self.codecs.repetition(block)?,
+            self.codecs.definition(block)?,
         );
         let after =
             self.nesting

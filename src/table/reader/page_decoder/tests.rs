@@ -5,6 +5,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
 
+use super::Coding;
 use crate::Result;
 use crate::nd::VALUES;
 use crate::table::reader::reads::Reads;
@@ -105,7 +106,10 @@ async fn rows_and_their_parts_are_what_was_written() -> Result<()> {
                 .iter()
                 .map(|rows| rows.start as u64..rows.end as u64)
                 .collect();
-            let (lists, located) = (leaf.read_rows(&ranges).await?, leaf.locate(&ranges).await?);
+            let (lists, located) = (
+                leaf.read_rows(&ranges, Coding::WhereStored).await?,
+                leaf.locate(&ranges).await?,
+            );
             let (lists, located) = (lists.unwrap(), located.unwrap());
             let (mut parts, mut expected) = (Vec::new(), Vec::new());
             for (index, row) in wanted.into_iter().flatten().enumerate() {

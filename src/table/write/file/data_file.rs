@@ -80,7 +80,7 @@ impl Prepared {
         let file_schema = format.file_schema(&self.schema)?;
         let Encoded { name, content } = store
             .runtime()
-            .run(encode(file_schema, self.batches))
+            .run(encode(store.runtime(), file_schema, self.batches))
             .await
             .map_err(|error| store.error("encode a data file", error))?;
         let bytes = content.iter().map(|piece| piece.len() as u64).sum();
@@ -144,22 +144,9 @@ impl Prepared {
     }
 }
 
-/// Batches of `schema` and of about the usual size, since Lance is slow on small ones and makes
-/// one page of a large one. But where a struct has null rows, Lance can write a file from
-/// several batches that it [cannot read back](crate::table::reader::page_levels), so then there is
-/// only one.
+/// Batches of `schema` and of about the usual size: each costs time in every leaf, and a large one
+/// would become one large page.
 fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-    let fields = schema.fields().iter();
-    let structs = fields.filter(|field| field.data_type().is_nested()).count();
-    let is_whole = |batch: &RecordBatch| {
-        let columns = batch.columns().iter();
-        let whole =
-            columns.filter(|column| column.data_type().is_nested() && column.null_count() == 0);
-        whole.count() == structs
-    };
-    if !batches.iter().all(is_whole) {
-        return Ok(vec![join(&batches, schema)?]);
-    }
     let limit = BATCH_BYTES as u64;
     let mut groups: Vec<Vec<RecordBatch>> = vec![Vec::new()];
     let mut size = 0;

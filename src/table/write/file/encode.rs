@@ -1,26 +1,23 @@
 //! Turns batches into the bytes of a Lance data file, with checksums.
 //!
-//! Lance's encoders make the pages, and its writer the footer. We lay the pages out ourselves: one
-//! may need [mending](crate::table::reader::page_levels), the checksums can only follow the last of
-//! them, and a large one is then not copied.
+//! Lance's writer makes the footer. We place the pages ourselves: the checksums can only follow
+//! the last of them, and a large one is then not copied.
 
+use std::num::NonZero;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use futures::TryStreamExt;
-use futures::stream::FuturesOrdered;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use lance_core::datatypes::Schema as LanceSchema;
 use lance_encoding::decoder::{ColumnInfo, PageInfo};
-use lance_encoding::encoder::{
-    BatchEncoder, EncodeTask, EncodedPage, EncodingOptions, OutOfLineBuffers,
-};
-use lance_encoding::repdef::RepDefBuilder;
-use lance_file::versions::{create_lazy_writer, v2_2};
+use lance_encoding::encoder::{EncodedColumn, EncodedPage};
+use lance_file::versions::create_lazy_writer;
 
-use super::long_row;
-use crate::table::reader::restore_definition_levels;
-use crate::table::schema::leaf_ids;
+use super::pages::Leaf;
+use crate::table::schema::encoding::{Constraints, note_memory};
+use crate::table::session::Runtime;
 use crate::table::store::{BlockHasher, FILE_VERSION, MemoryWriter, Tail, file_name};
 use crate::{Error, Result};
 
@@ -30,9 +27,6 @@ const ALIGNMENT: usize = 64;
 /// Smaller buffers are joined up to this size, to be written in fewer calls.
 const PIECE_BYTES: usize = 1 << 20;
 
-/// The columns that are encoded at once. Lance makes two bytes or more of levels for each value.
-const ENCODING_BYTES: usize = 256 << 20;
-
 /// A data file in memory. Its name depends on all its bytes.
 pub(super) struct Encoded {
     pub name: String,
@@ -40,73 +34,40 @@ pub(super) struct Encoded {
 }
 
 /// `batches` have the columns of `schema`, in its order.
-pub(super) async fn encode(schema: LanceSchema, batches: Vec<RecordBatch>) -> Result<Encoded> {
+pub(super) async fn encode(
+    runtime: Runtime,
+    mut schema: LanceSchema,
+    mut batches: Vec<RecordBatch>,
+) -> Result<Encoded> {
     schema.validate()?;
-    let strategy = v2_2::encoding_strategy(Default::default());
-    let encoder = BatchEncoder::try_new(&schema, strategy.as_ref(), &EncodingOptions::default())?;
-    let mut pages = Pages::new(encoder.num_columns() as usize);
-    let mut encoders = encoder.field_encoders;
-    // Only blobs use these, and we have none.
-    let mut outside = OutOfLineBuffers::new(0, ALIGNMENT as u64);
-    let (mut rows, is_one_batch) = (0, batches.len() == 1);
-    for batch in batches.into_iter().filter(|batch| batch.num_rows() > 0) {
-        let (_, mut columns, count) = batch.into_parts();
-        let mut first_leaf = 0;
-        for (field, column) in schema
-            .fields
-            .iter()
-            .zip(&mut columns)
-            .filter(|_| is_one_batch)
-        {
-            if let Some((page, rest)) = long_row::encode_values(field, column).await? {
-                pages.add_whole_column(first_leaf, page)?;
-                *column = rest;
-            }
-            first_leaf += leaf_ids(field).len() as u32;
-        }
-        let (mut tasks, mut bytes) = (Vec::new(), 0);
-        for (encoder, column) in encoders.iter_mut().zip(columns) {
-            bytes += column.get_buffer_memory_size();
-            let levels = RepDefBuilder::default();
-            tasks.extend(encoder.maybe_encode(column, &mut outside, levels, rows, count as u64)?);
-            if bytes > ENCODING_BYTES {
-                pages.add_all(std::mem::take(&mut tasks)).await?;
-                bytes = 0;
-            }
-        }
-        pages.add_all(tasks).await?;
-        rows += count as u64;
-    }
-    let mut tasks = Vec::new();
-    for encoder in &mut encoders {
-        tasks.extend(encoder.flush(&mut outside)?);
-    }
-    pages.add_all(tasks).await?;
-
-    let mut columns = Vec::new();
-    for encoder in &mut encoders {
-        for column in encoder.finish(&mut outside).await? {
-            (column.final_pages.into_iter()).try_for_each(|page| pages.add(page))?;
-            let buffers = column.column_buffers.into_iter();
-            columns.push(Arc::new(ColumnInfo {
-                index: columns.len() as u32,
-                page_infos: std::mem::take(&mut pages.by_column[columns.len()]).into(),
-                buffer_offsets_and_sizes: buffers.map(|b| pages.put(b.into_buffer())).collect(),
-                encoding: column.encoding,
-            }));
+    batches.retain(|batch| batch.num_rows() > 0);
+    let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
+    let (mut pages, mut tasks) = (Pages::default(), Vec::new());
+    for (index, column) in schema.fields.iter().enumerate() {
+        let arrays = batches.iter().map(|batch| batch.column(index).clone());
+        let constraints = Constraints::of(column);
+        for leaf in Leaf::all_in(column, arrays.collect())? {
+            let number = pages.by_leaf.len();
+            pages.by_leaf.push(Vec::new());
+            note_memory(&mut schema.metadata, number, leaf.bytes(), rows);
+            let own = leaf.tasks(constraints, &runtime).into_iter();
+            tasks.extend(own.map(|task| task.map_ok(move |pages| (number, pages)).boxed()));
         }
     }
-    if !outside.take_buffers().is_empty() {
-        return Err(Error::Internal("Lance put values outside the pages".into()));
+    // Each task now holds the last reference to its values, and frees them when it is done.
+    drop(batches);
+    let cores = available_parallelism().map_or(1, NonZero::get);
+    let mut done = stream::iter(tasks).buffered(cores + 1);
+    while let Some((leaf, made)) = done.try_next().await? {
+        made.into_iter().for_each(|page| pages.add(leaf, page));
     }
-    pages.finish(schema, &columns, rows).await
+    pages.finish(schema, rows).await
 }
 
 /// The start of a file, up to its checksums.
+#[derive(Default)]
 struct Pages {
-    by_column: Vec<Vec<PageInfo>>,
-    /// The columns that take no more pages.
-    whole: Vec<u32>,
+    by_leaf: Vec<Vec<PageInfo>>,
     pieces: Vec<Bytes>,
     /// What follows the pieces.
     small: Vec<u8>,
@@ -115,45 +76,16 @@ struct Pages {
 }
 
 impl Pages {
-    fn new(columns: usize) -> Self {
-        Self {
-            by_column: (0..columns).map(|_| Vec::new()).collect(),
-            whole: Vec::new(),
-            pieces: Vec::new(),
-            small: Vec::new(),
-            size: 0,
-            hasher: BlockHasher::default(),
-        }
-    }
-
-    async fn add_all(&mut self, tasks: Vec<EncodeTask>) -> Result<()> {
-        let mut pages = FuturesOrdered::from_iter(tasks);
-        while let Some(page) = pages.try_next().await? {
-            self.add(page)?;
-        }
-        Ok(())
-    }
-
-    fn add_whole_column(&mut self, column_idx: u32, page: EncodedPage) -> Result<()> {
-        self.add(EncodedPage { column_idx, ..page })?;
-        self.whole.push(column_idx);
-        Ok(())
-    }
-
-    fn add(&mut self, mut page: EncodedPage) -> Result<()> {
-        if self.whole.contains(&page.column_idx) {
-            return Ok(());
-        }
-        restore_definition_levels(&mut page)?;
-        let buffers = page.data.into_iter();
+    fn add(&mut self, leaf: usize, page: EncodedPage) {
+        let (previous, buffers) = (self.by_leaf[leaf].last(), page.data.into_iter());
         let info = PageInfo {
             num_rows: page.num_rows,
-            priority: page.row_number,
+            // Its first row.
+            priority: previous.map_or(0, |previous| previous.priority + previous.num_rows),
             encoding: page.description,
             buffer_offsets_and_sizes: buffers.map(|b| self.put(b.into_buffer())).collect(),
         };
-        self.by_column[page.column_idx as usize].push(info);
-        Ok(())
+        self.by_leaf[leaf].push(info);
     }
 
     /// Returns the buffer's offset and size.
@@ -174,16 +106,16 @@ impl Pages {
         (offset as u64, size as u64)
     }
 
-    async fn finish(
-        mut self,
-        schema: LanceSchema,
-        columns: &[Arc<ColumnInfo>],
-        rows: u64,
-    ) -> Result<Encoded> {
+    async fn finish(mut self, schema: LanceSchema, rows: u64) -> Result<Encoded> {
+        let columns = self.by_leaf.into_iter().zip(0..).map(|(pages, index)| {
+            let encoding = EncodedColumn::default().encoding;
+            Arc::new(ColumnInfo::new(index, pages.into(), Vec::new(), encoding))
+        });
+        let columns: Vec<_> = columns.collect();
         let tail = MemoryWriter::starting_at(self.size);
         let mut writer =
             create_lazy_writer(FILE_VERSION, Box::new(tail.clone()), Default::default())?;
-        writer.initialize_with_external_columns(schema, columns, rows)?;
+        writer.initialize_with_external_columns(schema, &columns, rows)?;
         (writer.add_global_buffer(self.hasher.take_blocks().checksums)).await?;
         writer.finish().await?;
         let tail = tail.take();

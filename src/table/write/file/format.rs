@@ -56,7 +56,7 @@ impl FileFormat {
         let mut next_id = 0;
         let fields = schema.fields().iter().map(|field| {
             let mut column = new_column(field, &self.options(field.name()))?;
-            encoding::tune(&mut column);
+            encoding::free_nested_lists(&mut column);
             assign_ids(&mut column, -1, &mut next_id);
             Ok(column)
         });

@@ -4,7 +4,7 @@ mod data_file;
 mod encode;
 mod format;
 mod join;
-mod long_row;
+mod pages;
 mod staged;
 
 pub(crate) use data_file::{rewrite_file, write_file};

@@ -1,0 +1,26 @@
+//! Turns the keys of a dictionary into its entries.
+
+use super::simd::vectorized;
+
+/// Whether all `keys` are below `entries`.
+pub(crate) fn are_below<K: Copy + Ord + Into<u64>>(keys: &[K], entries: usize) -> bool {
+    let greatest = vectorized(
+        #[inline(always)]
+        || keys.iter().copied().reduce(K::max),
+    );
+    greatest.is_none_or(|greatest| greatest.into() < entries as u64)
+}
+
+/// Appends the entry of each key to `values`. `None` if a key has no entry.
+///
+/// The keys are checked with vector instructions. Those that gather are no faster than plain loads,
+/// and on several processors much slower.
+pub(crate) fn look_up<T: Copy, K: Copy + Ord + Into<u64>>(
+    entries: &[T],
+    keys: &[K],
+    values: &mut Vec<T>,
+) -> Option<()> {
+    // SAFETY: this is called only if every key is below the number of entries.
+    let entry = |key: &K| unsafe { *entries.get_unchecked((*key).into() as usize) };
+    are_below(keys, entries.len()).then(|| values.extend(keys.iter().map(entry)))
+}

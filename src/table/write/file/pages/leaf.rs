@@ -1,0 +1,126 @@
+//! One leaf of the rows of a data file, and the work of encoding it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StructArray};
+use arrow::datatypes::DataType;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use lance_core::datatypes::Field as LanceField;
+use lance_encoding::encoder::EncodedPage;
+
+use super::by_lance;
+use super::items::Items;
+use super::nesting::structs_and_leaf;
+use super::span::Span;
+use crate::Result;
+use crate::nd::used_items;
+use crate::table::schema::encoding::Constraints;
+use crate::table::session::Runtime;
+
+/// The most that the items of a page take in memory, unless those of one batch take more. A larger
+/// page spreads the cost of its dictionary, but its index is read even for one row.
+const PAGE_BYTES: u64 = 16 << 20;
+
+pub(crate) struct Leaf {
+    /// Its column, without the other leaves.
+    column: LanceField,
+    /// The same of each batch, and the bytes of the items there.
+    pieces: Vec<(ArrayRef, u64)>,
+}
+
+impl Leaf {
+    /// The leaves of `column`, in their order. `arrays` has its rows, batch by batch.
+    pub fn all_in(column: &LanceField, arrays: Vec<ArrayRef>) -> Result<Vec<Self>> {
+        if !column.logical_type.is_struct() {
+            let pieces = arrays.into_iter().map(|array| {
+                let bytes = item_bytes(&array)?;
+                Ok((array, bytes))
+            });
+            return Ok(vec![Self {
+                column: column.clone(),
+                pieces: pieces.collect::<Result<_>>()?,
+            }]);
+        }
+        let childless = LanceField {
+            children: Vec::new(),
+            ..column.clone()
+        };
+        let mut leaves = Vec::new();
+        for (index, child) in column.children.iter().enumerate() {
+            let children = arrays.iter().map(|it| it.as_struct().column(index).clone());
+            for mut leaf in Self::all_in(child, children.collect())? {
+                for ((piece, _), parent) in leaf.pieces.iter_mut().zip(&arrays) {
+                    let field = parent.as_struct().fields()[index].as_ref().clone();
+                    let field =
+                        (field.with_data_type(piece.data_type().clone())).with_nullable(true);
+                    let (children, nulls) = (vec![piece.clone()], parent.nulls().cloned());
+                    *piece = Arc::new(StructArray::try_new(vec![field].into(), children, nulls)?);
+                }
+                leaf.column = LanceField {
+                    children: vec![leaf.column],
+                    ..childless.clone()
+                };
+                leaves.push(leaf);
+            }
+        }
+        Ok(leaves)
+    }
+
+    /// What its items take in memory.
+    pub fn bytes(&self) -> u64 {
+        self.pieces.iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// The tasks that make its pages, in order. None starts before it is polled.
+    pub fn tasks(
+        self,
+        constraints: Option<Constraints>,
+        runtime: &Runtime,
+    ) -> Vec<BoxFuture<'static, Result<Vec<EncodedPage>>>> {
+        let Some((first, _)) = self.pieces.first() else {
+            return Vec::new();
+        };
+        let (structs, leaf) = structs_and_leaf(first);
+        let mut nullable_structs = vec![false; structs.len()];
+        for (piece, _) in &self.pieces {
+            let parents = structs_and_leaf(piece).0;
+            for (is_nullable, parent) in nullable_structs.iter_mut().zip(parents) {
+                *is_nullable |= parent.null_count() > 0;
+            }
+        }
+        let item_type = match leaf.data_type() {
+            DataType::List(item) => item.data_type(),
+            other => other,
+        };
+        let Some(constraints) = constraints.filter(|_| Items::can_hold(item_type)) else {
+            let pieces = self.pieces.into_iter().map(|(piece, _)| piece).collect();
+            let has_nulls = nullable_structs.contains(&true);
+            return vec![by_lance::pages(self.column, pieces, has_nulls).boxed()];
+        };
+        let (mut spans, mut filled): (Vec<Vec<ArrayRef>>, _) = (Vec::new(), 0);
+        for (piece, bytes) in self.pieces {
+            match spans.last_mut() {
+                Some(span) if filled + bytes <= PAGE_BYTES => span.push(piece),
+                _ => {
+                    spans.push(vec![piece]);
+                    filled = 0;
+                }
+            }
+            filled += bytes;
+        }
+        let tasks = spans.into_iter().map(|pieces| {
+            let nullable_structs = nullable_structs.clone();
+            let work = move || Span::new(pieces, &nullable_structs)?.pages(constraints);
+            runtime.clone().run_blocking(work).boxed()
+        });
+        tasks.collect()
+    }
+}
+
+fn item_bytes(array: &ArrayRef) -> Result<u64> {
+    match array.as_list_opt() {
+        Some(lists) => item_bytes(&used_items(lists)),
+        None => Ok(array.to_data().get_slice_memory_size()? as u64),
+    }
+}
