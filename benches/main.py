@@ -10,6 +10,7 @@ import checksums
 import growth
 import race
 import scaling
+import sizes
 import spilling
 import tuning
 import writing
@@ -17,6 +18,7 @@ from report import markdown, text_chart, write_chart
 
 PARTS = {
     "race": race.measure,
+    "sizes": sizes.measure,
     "writing": writing.measure,
     "checksums": checksums.measure,
     "argo": argo.measure,

@@ -94,7 +94,7 @@ def dataset_scans(table: Path) -> Iterator[Result]:
 
 
 def measure(workdir: Path, scale: float) -> Iterator[Result]:
-    for kind, base, size_target in ((Profiles, 50_000, 2.1), (Grid, 720, None)):
+    for kind, base, size_target in ((Profiles, 50_000, 1.0), (Grid, 720, 1.1)):
         amount = round(base * scale)
         stem = workdir / f"{kind.__name__.lower()}-{amount}"
         parquet, table = stem.with_suffix(".parquet"), stem.with_suffix(".lance")

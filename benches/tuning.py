@@ -12,8 +12,8 @@ from workloads import Grid
 # Days per dataset, and the options of all columns.
 VARIANTS = {
     "default": (Grid.block, None),
-    "lz4": (Grid.block, {"compression": "lz4", "byte_stream_split": "on"}),
-    "zstd": (Grid.block, {"compression": "zstd", "byte_stream_split": "on"}),
+    "none": (Grid.block, {"compression": "none"}),
+    "zstd": (Grid.block, {"compression": "zstd"}),
     "1 day a dataset": (1, None),
     "120 days a dataset": (120, None),
 }

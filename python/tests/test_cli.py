@@ -4,12 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lance
+import numpy as np
 import pytest
 import xarray as xr
 from click.testing import CliRunner
 
 import lance_nd
-from casts import append, assert_same, cast, create, names, save
+from casts import append, assert_same, cast, create, names, noise, save
 from lance_nd._cli import main
 
 
@@ -70,7 +72,15 @@ def test_a_forgotten_table_argument_is_caught(folder):
 
 
 @pytest.mark.parametrize(
-    "option", ["--key-pattern=(", "--chunk=time", "--chunk=time=x", "--storage=secret"]
+    "option",
+    [
+        "--key-pattern=(",
+        "--chunk=time",
+        "--chunk=time=x",
+        "--storage=secret",
+        "--compression=gzip",
+        "--column-option=compression=zstd",
+    ],
 )
 def test_bad_options_are_usage_errors(folder, uri, option):
     output = ingest(folder, uri, option, code=2)
@@ -87,7 +97,8 @@ def test_a_missing_table_is_one_line_without_a_traceback(uri, command):
 def test_looking_and_maintenance(uri):
     create(uri, cast("a"))
     append(uri, cast("b"))
-    assert run("info", uri) == f"{lance_nd.open(uri)!r}\n"
+    shown = zip(run("info", uri).splitlines(), repr(lance_nd.open(uri)).splitlines(), strict=False)
+    assert all(line.startswith(in_repr) for line, in_repr in shown)
     assert "version 1, 1 dataset," in run("info", uri, "--version=1")
     rows = [line.split() for line in run("versions", uri).splitlines()[1:]]
     assert [(row[0], *row[2:]) for row in rows] == [("1", "create", "1"), ("2", "append", "2")]
@@ -96,10 +107,46 @@ def test_looking_and_maintenance(uri):
     assert run("cleanup", uri, "--older-than=0s").startswith("versions: 3 removed")
     assert "14d" in run("cleanup", uri, "--older-than=7", code=2)
     assert run("verify", uri) == "ok; files: 1, datasets: 2\n"
+    assert run("compact", uri) == "fragments: 0 removed, 0 added; version 4\n"
+    assert run("compact", uri, "--rewrite") == "fragments: 1 removed, 1 added; version 6\n"
+    run("cleanup", uri, "--older-than=0s")
 
     [file] = Path(uri, "data").iterdir()
     file.write_bytes(file.read_bytes()[:-1])
     assert file.name in run("verify", uri, code=1)
+
+
+def test_info_shows_the_bytes_of_each_variable(uri):
+    create(uri, noise("a", 80_000).assign({"a.b": ("m", np.zeros(50_000))}), stats=True)
+    append(uri, noise("b", 120_000))
+    _, _, header, *rows, rest = run("info", uri).splitlines()
+    sizes = {row.split()[0]: row.split()[-1] for row in rows}
+    assert header.split()[-1] == "bytes"
+    assert 195 < float(sizes["noise"].removesuffix("kB")) < 205
+    assert int(sizes["a.b"].removesuffix("B")) < 1000
+    assert "footers" in rest
+
+
+def test_ingest_takes_the_options_of_columns(folder, uri):
+    options = ["--compression=zstd", "--compression-level=9", "--byte-stream-split=on"]
+    ingest(folder, uri, *options, "--column-option=temp.compression=lz4")
+    schema = lance.dataset(uri).schema
+
+    def stored(variable):
+        metadata = schema.field(variable).type["values"].type.value_field.metadata
+        return [metadata.get(b"lance-encoding:" + key) for key in keys]
+
+    keys = b"compression", b"compression-level", b"bss"
+    assert stored("level") == [b"zstd", b"9", b"on"]
+    assert stored("temp") == [b"lz4", None, b"on"]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [("--compression-level=3", "needs compression"), ("--column-option=v.speed=9", "'speed'")],
+)
+def test_ingest_names_a_wrong_option_of_columns(folder, uri, option, cause):
+    assert cause in ingest(folder, uri, option, code=1)
 
 
 def test_export_writes_each_dataset_once(folder, uri, tmp_path):

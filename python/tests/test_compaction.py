@@ -2,10 +2,14 @@
 
 from datetime import timedelta
 
+import lance
+import numpy as np
+import pyarrow as pa
 import pytest
 import xarray as xr
 
 import lance_nd
+from arrow_rows import as_batch
 from casts import append, cast, create, data_files, names, noise, read
 
 NOTHING = {"fragments_removed": 0, "fragments_added": 0, "files_removed": 0, "files_added": 0}
@@ -86,6 +90,38 @@ def test_a_tenth_of_deleted_rows_causes_a_rewrite_by_default(uri):
     assert table.compact(deleted_fraction=1.0) == NOTHING
     assert table.compact()["fragments_removed"] == 1
     assert table.count_rows() == 18
+
+
+def test_a_rewrite_takes_every_fragment_and_keeps_the_order(uri):
+    create(uri, [noise(str(number), 40_000) for number in range(12)], target_fragment_bytes=120_000)
+    table = lance_nd.open(uri)
+    assert table.compact(120_000)["fragments_removed"] == 0
+    delete(table, "4")
+    expected, fragments = read(table), table.num_fragments
+    assert table.compact(120_000, 1.0, rewrite=True)["fragments_removed"] == fragments
+    assert table.num_fragments == 4
+    for found, dataset in zip(read(table), expected, strict=True):
+        xr.testing.assert_identical(found, dataset)
+
+
+def test_a_rewrite_aims_at_the_size_that_the_rows_will_have(uri):
+    """Pylance stores these flags in 32 bits each, and we need 2."""
+    flags = np.random.default_rng(0).choice(np.array([-1.5, 0, 1, 2], "float32"), (64, 8192))
+    batch = as_batch([(pa.array(row), None) for row in flags], pa.float32())
+    table = pa.table(batch).replace_schema_metadata({"lance_nd:format": "1"})
+    lance.write_dataset(table, uri, data_storage_version="2.2", max_rows_per_file=4)
+    done = lance_nd.sql(
+        "SELECT * FROM nd_compact($1, {'rewrite': true, 'target_fragment_bytes': 150000})",
+        params=[uri],
+    ).to_pandas()
+    assert (done.fragments_removed[0], done.fragments_added[0]) == (16, 2)
+    np.testing.assert_array_equal([row.v for row in read(lance_nd.open(uri))], flags)
+
+
+def test_a_rewrite_of_no_rows_makes_no_version(uri):
+    table = create(uri, cast("a"))
+    delete(table, "a")
+    assert (table.compact(rewrite=True)["fragments_removed"], table.version) == (0, 2)
 
 
 def test_a_reader_keeps_its_version_through_a_compaction(uri):

@@ -3,7 +3,8 @@
 The tables in `formats/` are never written again. For a new format, run this file as a script
 with a new folder's name, and add that name to `FORMATS`.
 
-The files in `1` have only a checksum of the whole, and its manifests have none.
+The files in `1` have only a checksum of the whole, and its manifests have none. `1-encodings` is
+the first whose pages were chosen by their data.
 """
 
 import os
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from datetime import timedelta
 from pathlib import Path
 
 import lance
@@ -23,8 +25,9 @@ import xarray as xr
 
 import lance_nd
 from casts import append, assert_same, cast, create, data_files, read, save
+from page_samples import SAMPLES, encodings, scrambled
 
-FORMATS = ["1", "1-checksums"]
+FORMATS = ["1", "1-checksums", "1-encodings"]
 FOLDER = Path(__file__).parent / "formats"
 
 
@@ -73,7 +76,18 @@ def write_cut_pages(folder):
     create(folder / "cut_pages.lance", cut_pages_datasets(), column_defaults=defaults)
 
 
+def encoded_datasets():
+    """A variable for each encoding of mini-blocks, and then some for constant pages."""
+    made = {
+        make.__name__: (make.__name__ + "_index", make(scrambled(count, 1), max(widths)))
+        for make, (widths, _) in SAMPLES.items()
+        for count in [{"padded": 40_000, "nearly_constant": 16_384}.get(make.__name__, 2048)]
+    }
+    return [xr.Dataset(made), xr.Dataset({"constant": ("x", [7, 7]), "scalar": 1.5})]
+
+
 def write_tables(folder):
+    create(folder / "encodings.lance", encoded_datasets(), stats=True)
     uri, (a, b, every_type, empty) = folder / "plain.lance", plain_datasets()
     defaults = {"compression": "zstd", "compression_level": 3}
     options = {"temp": {"byte_stream_split": "on", "structural_encoding": "miniblock"}}
@@ -127,6 +141,55 @@ def test_an_ingested_table_gives_its_files_back(stored, tmp_path):
 
     report = lance_nd.ingest(tmp_path / "model.nc", table.uri, key=lambda p: p.name, workers=1)
     assert (report.replaced, lance_nd.open(table.uri).count_rows()) == (1, 2)
+
+
+def test_each_encoding_opens_whole():
+    uri, datasets = FOLDER / "1-encodings" / "encodings.lance", encoded_datasets()
+    for make, (_, expected) in SAMPLES.items():
+        assert encodings(uri, f"{make.__name__}.values") == [expected]
+    assert encodings(uri, "constant.values") == encodings(uri, "scalar.dim_sizes") == [{"constant"}]
+    ours, theirs = read(lance_nd.open(uri)), lance.dataset(uri).to_table()
+    for row, dataset in enumerate(datasets):
+        assert_same(ours[row], dataset)
+        for name, variable in dataset.items():
+            by_pylance = theirs[name][row]["values"].values.to_numpy(zero_copy_only=False)
+            for found in (ours[row][name].values, by_pylance):
+                if variable.dtype.kind == "f":
+                    assert found.tobytes() == variable.values.tobytes()
+                else:
+                    assert found.ravel().tolist() == variable.values.ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/*.lance")), ids=lambda it: "/".join(it.parts[-2:])
+)
+def test_a_table_takes_an_append_and_is_rewritten(path, tmp_path):
+    uri = shutil.copytree(path, tmp_path / "t")
+    expected = [*read(lance_nd.open(uri)), cast("c")]
+    table = append(uri, expected[-1])
+    table.cleanup_old_versions(timedelta(0))
+    before, fragments = data_files(uri), table.num_fragments
+    assert table.compact(rewrite=True)["fragments_removed"] == fragments
+    table.cleanup_old_versions(timedelta(0))
+    assert not before.keys() & data_files(uri).keys()
+    assert sum(data_files(uri).values()) < sum(before.values())
+    for found, dataset in zip(read(table), expected, strict=True):
+        assert_same(found, dataset)
+    assert lance.dataset(uri).to_table().num_rows == len(expected)
+
+
+def test_a_rewrite_inflates_records_so_that_they_can_be_compressed_together(tmp_path):
+    uri = shutil.copytree(FOLDER / "1" / "ingested.lance", tmp_path / "t")
+
+    def records():
+        return lance.dataset(uri).to_table(["__stats__restore"])[0].to_pylist()
+
+    contents = [zlib.decompress(record[1:]) for record in records()]
+    assert contents[0] not in records()[0]
+    lance_nd.open(uri).compact(rewrite=True)
+    for record, content in zip(records(), contents, strict=True):
+        assert (record[0], zlib.decompress(record[1:])) == (1, content)
+        assert content in record
 
 
 def test_pages_that_lance_cannot_read_together_are_read_and_rewritten(tmp_path):

@@ -266,10 +266,12 @@ class Machine(RuleBasedStateMachine):
     @step(
         fragment_bytes=st.sampled_from([600, 3000, 6000, 1 << 27]),
         fraction=st.sampled_from([0.1, 0.5, 1.0]),
+        rewrite=st.booleans(),
         in_sql=st.booleans(),
     )
-    def compact(self, fragment_bytes, fraction, in_sql):
+    def compact(self, fragment_bytes, fraction, rewrite, in_sql):
         options = {"target_fragment_bytes": fragment_bytes, "deleted_fraction": fraction}
+        options |= {"rewrite": True} if rewrite else {}
         if in_sql:
             (result,) = self.sql(f"SELECT * FROM nd_compact(URI, {options})")
         else:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pytest
 
 import lance_nd
+from arrow_rows import as_batch
 from effort import effort
 from plans import metric
 
@@ -79,32 +80,6 @@ def datasets(chance, kind, largest):
     return rows
 
 
-def lists(parts, kind):
-    sizes = [0 if part is None else len(part) for part in parts]
-    items = pa.concat_arrays([pa.array([], kind), *(part for part in parts if part is not None)])
-    return pa.ListArray.from_arrays(np.cumsum([0, *sizes]), items)
-
-
-def as_batch(rows, kind):
-    parts, attrs = zip(*rows, strict=True)
-    no_attr = np.array([attr is None for attr in attrs])
-    attr = lists(attrs, pa.int16()).take(pa.array(np.arange(len(rows)), mask=no_attr))
-    shapes = [[] if part is None else [len(part)] for part in parts]
-    children = {
-        "values": lists(parts, kind),
-        "dim_names": pa.array([["x"] * len(shape) for shape in shapes], pa.list_(pa.utf8())),
-        "dim_sizes": pa.array(shapes, pa.list_(pa.uint32())),
-        "attrs": pa.StructArray.from_arrays([attr], ["list"]),
-    }
-    absent = pa.array([part is None for part in parts])
-    column = pa.StructArray.from_arrays(list(children.values()), list(children), mask=absent)
-    metadata = {
-        "ARROW:extension:name": "nd_arrow.array",
-        "ARROW:extension:metadata": '{"version":1}',
-    }
-    return pa.record_batch([column], pa.schema([pa.field("v", column.type, metadata=metadata)]))
-
-
 def assert_holds(column, rows):
     assert column.is_null().to_pylist() == [part is None for part, _ in rows]
     for found, (part, attr) in zip(column.drop_null(), present(rows), strict=True):
@@ -140,6 +115,8 @@ def test_any_rows_in_any_encoding_read_back(uri, seed, monkeypatch):
     options = {name: choices[chance.integers(len(choices))] for name, choices in CHOICES.items()}
     options["compression_level"] = 1 if options["compression"] == "zstd" and seed % 2 else None
     options["structural_encoding"] = layout
+    if layout is None and seed % 3:
+        options = {}
     options = {name: value for name, value in options.items() if value is not None}
     is_huge = seed % 23 == 0 and kind != pa.binary(300)
     rows = datasets(chance, kind, 2_200_000 if is_huge else 70_000)
@@ -203,8 +180,8 @@ def test_reads_that_are_left_to_lance_are_counted(uri, layout, switch, falls_bac
         (pa.int8(), {}, "constant end"),
     ],
 )
-def test_a_row_that_is_encoded_in_stretches_reads_back(uri, kind, options, form, monkeypatch):
-    chance, count = np.random.default_rng(0), effort(2, 3) * 2**22 + 1234
+def test_a_row_that_is_longer_than_a_page_reads_back(uri, kind, options, form, monkeypatch):
+    chance, count = np.random.default_rng(0), effort(1, 3) * 2**22 + 1234
     numbers = chance.integers(0, 100 if kind == pa.int8() else 10_000, count)
     if form == "runs":
         numbers = np.repeat(numbers[: count // 7], 7)

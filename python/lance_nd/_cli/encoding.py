@@ -5,8 +5,6 @@ from typing import Any
 
 import click
 
-from .._types import ColumnOptions
-
 _DEFAULTS: dict[str, tuple[click.ParamType[Any], str]] = {
     "compression": (click.Choice(["none", "lz4", "zstd"]), "[default: chosen by the data]"),
     "compression_level": (click.IntRange(max=22), "For zstd."),
@@ -32,7 +30,7 @@ def encoding_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def take_defaults(options: dict[str, Any]) -> ColumnOptions:
+def take_defaults(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the defaults from a command's options, and return those that were given."""
     return {name: value for name in _DEFAULTS if (value := options.pop(name)) is not None}
 
@@ -46,6 +44,8 @@ def _by_variable(
         path, _, value = entry.rpartition("=")
         variable, _, name = path.rpartition(".")
         if not variable:
-            raise click.BadParameter("expected VARIABLE.OPTION=VALUE, such as TEMP.compression=zstd")
+            raise click.BadParameter(
+                "expected VARIABLE.OPTION=VALUE, such as TEMP.compression=zstd"
+            )
         options.setdefault(variable, {})[name.replace("-", "_")] = value
     return options

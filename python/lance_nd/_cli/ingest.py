@@ -70,7 +70,7 @@ def command(
         raise click.UsageError("give --key-pattern or --key-attribute, not both")
     if not all(length.isdecimal() for length in chunks.values()):
         raise click.BadParameter("expected DIM=LENGTH, such as time=24", param_hint="--chunk")
-    column_defaults = take_defaults(options)
+    options["column_defaults"] = take_defaults(options)
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("ignore", "groups or variables were left out")
         report = ingest(
@@ -79,7 +79,6 @@ def command(
             key=None if key_pattern is None else key_function(key_pattern),
             chunks={dim: int(length) for dim, length in chunks.items()},
             open_options={name: json_or_text(value) for name, value in open_options.items()},
-            column_defaults=column_defaults,
             storage_options=storage,
             **{name: value for name, value in options.items() if value is not None},
         )

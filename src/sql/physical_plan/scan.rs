@@ -31,6 +31,9 @@ use crate::table::reader::Reads;
 use crate::table::scan::{RowRange, ScanCounters, ScanDescription, ViewColumn, partition};
 use crate::{Error, Result};
 
+/// A byte of a table stands for about so many to work on, which decides how far a scan is split.
+const USUAL_COMPRESSION: u64 = 4;
+
 /// Divides the fragments that are `wanted` among the session's partitions.
 ///
 /// Every partition is there, even if empty: DataFusion would otherwise put a repartition on top
@@ -46,7 +49,7 @@ pub(crate) fn partitions(
     partition(
         &fragments,
         session.config().target_partitions(),
-        min_bytes as u64,
+        min_bytes as u64 / USUAL_COMPRESSION,
     )
 }
 

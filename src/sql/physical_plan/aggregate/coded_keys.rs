@@ -1,14 +1,16 @@
 //! Finds the groups of cells by their codes, where the keys depend on one column with a dictionary.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::compute::cast;
+use arrow::compute::kernels::cmp::neq;
 use arrow::datatypes::{DataType, UInt32Type};
 use datafusion::physical_plan::aggregates::group_values::GroupValues;
 
 use super::stretch::Stretch;
-use crate::Result;
 use crate::nd::broadcast::{Run, cell_count};
+use crate::nd::look_up::{are_below, look_up};
 use crate::sql::physical_plan::points::Loaded;
+use crate::{Error, Result};
 
 const UNSEEN: u32 = u32::MAX;
 
@@ -37,41 +39,43 @@ impl CodedKeys {
         keys_of: impl Fn(&[Run]) -> Result<Vec<ArrayRef>>,
     ) -> Result<Vec<Stretch>> {
         let codes = cast(&loaded.codes(self.column, runs)?, &DataType::UInt32)?;
-        let mut slots = codes.as_primitive::<UInt32Type>().values().to_vec();
+        let mut slots = codes.as_primitive::<UInt32Type>().values().clone();
         if let Some(nulls) = codes.nulls() {
             let null = self.groups.len() as u32 - 1;
-            (!nulls.inner())
-                .set_indices()
-                .for_each(|cell| slots[cell] = null);
+            let slot = |(code, is_valid): (&u32, bool)| if is_valid { *code } else { null };
+            slots = slots.iter().zip(nulls).map(slot).collect();
         }
-
-        let (mut examples, mut unseen, mut rest) = (Vec::new(), Vec::new(), slots.as_slice());
-        for run in runs {
-            let own;
-            (own, rest) = rest.split_at(run.len());
-            for (cell, slot) in own.iter().enumerate() {
+        let mut groups = self.groups_of(&slots)?;
+        if !are_below(&groups, UNSEEN as usize) {
+            let (mut examples, mut unseen) = (Vec::new(), Vec::new());
+            let cells = runs
+                .iter()
+                .flat_map(|run| (0..run.len()).map(|cell| run.part(cell, 1)));
+            cells.zip(&slots).for_each(|(cell, slot)| {
                 if self.groups[*slot as usize] == UNSEEN {
                     self.groups[*slot as usize] = 0;
                     unseen.push(*slot as usize);
-                    run.part(cell, 1).push_onto(&mut examples);
+                    cell.push_onto(&mut examples);
                 }
-            }
-        }
-        if !unseen.is_empty() {
+            });
             let mut found = Vec::new();
             values.intern(&keys_of(&examples)?, &mut found)?;
             for (slot, group) in unseen.into_iter().zip(found) {
                 self.groups[slot] = group as u32;
             }
+            groups = self.groups_of(&slots)?;
         }
+        let (groups, last) = (UInt32Array::from(groups), slots.len() - 1);
+        let changes = neq(&groups.slice(0, last), &groups.slice(1, last))?;
+        Ok(Stretch::between(changes.values(), |_, cell| {
+            groups.value(cell)
+        }))
+    }
 
-        slots
-            .iter_mut()
-            .for_each(|slot| *slot = self.groups[*slot as usize]);
-        let stretches = slots.chunk_by(u32::eq).map(|cells| Stretch {
-            len: cells.len() as u32,
-            group: cells[0],
-        });
-        Ok(stretches.collect())
+    fn groups_of(&self, slots: &[u32]) -> Result<Vec<u32>> {
+        let mut groups = Vec::with_capacity(slots.len());
+        look_up(&self.groups, slots, &mut groups)
+            .ok_or_else(|| Error::Internal("a code has no entry".into()))?;
+        Ok(groups)
     }
 }

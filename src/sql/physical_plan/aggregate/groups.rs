@@ -1,7 +1,5 @@
 //! Assigns stretches of cells to groups.
 
-use std::iter::once;
-
 use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::FilterBuilder;
@@ -178,15 +176,7 @@ fn by_changes(values: &mut dyn GroupValues, keys: &[ArrayRef]) -> Result<Vec<Str
     let firsts = keys.iter().map(|key| starts.filter(key));
     let mut groups = Vec::new();
     values.intern(&firsts.collect::<Result<Vec<_>, _>>()?, &mut groups)?;
-
-    let ends = changes
-        .set_indices()
-        .map(|before| before + 1)
-        .chain(once(cells));
-    let mut start = 0;
-    let stretches = ends.zip(groups).map(|(end, group)| Stretch {
-        len: (end - std::mem::replace(&mut start, end)) as u32,
-        group: group as u32,
-    });
-    Ok(stretches.collect())
+    Ok(Stretch::between(&changes, |number, _| {
+        groups[number] as u32
+    }))
 }

@@ -42,20 +42,23 @@ pub(super) async fn encode(
     schema.validate()?;
     batches.retain(|batch| batch.num_rows() > 0);
     let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-    let (mut pages, mut tasks) = (Pages::default(), Vec::new());
+    let mut leaves = Vec::new();
     for (index, column) in schema.fields.iter().enumerate() {
         let arrays = batches.iter().map(|batch| batch.column(index).clone());
         let constraints = Constraints::of(column);
-        for leaf in Leaf::all_in(column, arrays.collect())? {
-            let number = pages.by_leaf.len();
-            pages.by_leaf.push(Vec::new());
-            note_memory(&mut schema.metadata, number, leaf.bytes(), rows);
-            let own = leaf.tasks(constraints, &runtime).into_iter();
-            tasks.extend(own.map(|task| task.map_ok(move |pages| (number, pages)).boxed()));
-        }
+        let own = Leaf::all_in(column, arrays.collect())?.into_iter();
+        leaves.extend(own.map(|leaf| (leaf, constraints)));
     }
-    // Each task now holds the last reference to its values, and frees them when it is done.
+    // Each task is to hold the last reference to its values, and free them when it is done.
     drop(batches);
+    let file_bytes = leaves.iter().map(|(leaf, _)| leaf.bytes()).sum();
+    let (mut pages, mut tasks) = (Pages::default(), Vec::new());
+    for (number, (leaf, constraints)) in leaves.into_iter().enumerate() {
+        pages.by_leaf.push(Vec::new());
+        note_memory(&mut schema.metadata, number, leaf.bytes(), rows);
+        let own = leaf.tasks(constraints, file_bytes, &runtime).into_iter();
+        tasks.extend(own.map(|task| task.map_ok(move |pages| (number, pages)).boxed()));
+    }
     let cores = available_parallelism().map_or(1, NonZero::get);
     let mut done = stream::iter(tasks).buffered(cores + 1);
     while let Some((leaf, made)) = done.try_next().await? {

@@ -37,10 +37,16 @@ pub(super) struct Choices {
 }
 
 impl Choices {
-    pub fn new(constraints: Constraints) -> Result<Self> {
+    /// A minor leaf, such as a shape, has little to save but is often read for a few rows. So its
+    /// compression must pay twice over.
+    pub fn new(constraints: Constraints, is_minor: bool) -> Result<Self> {
         use CompressionScheme::{Lz4, Zstd};
+        let power = if is_minor { 2 } else { 1 };
         let schemes = match constraints.compression {
-            None => vec![(Lz4, LZ4_WEIGHT), (Zstd, ZSTD_WEIGHT)],
+            None => vec![
+                (Lz4, LZ4_WEIGHT.powi(power)),
+                (Zstd, ZSTD_WEIGHT.powi(power)),
+            ],
             Some(CompressionScheme::None) => Vec::new(),
             Some(scheme) => vec![(scheme, 1.0)],
         };
@@ -69,15 +75,12 @@ impl Choices {
         self.constraints.split == Some(true) && Form::Split.suits(items)
     }
 
-    /// The codec of least cost for `items`, of which there is at least one.
-    pub fn best(&self, items: &Items) -> Result<Trial<'_>> {
-        let uncompressed = |form| Codec {
-            form,
-            compressor: None,
-        };
+    /// The codec of least cost for the `items` of so many rows. There is at least one.
+    pub fn best(&self, items: &Items, rows: usize) -> Result<Trial<'_>> {
+        let codec = |form, compressor| Codec::new(form, compressor, items, rows);
         let mut candidates = Vec::new();
         if self.constraints.compression.is_none() && !self.must_split(items) {
-            candidates.push((uncompressed(Form::Packed), 1.0));
+            candidates.push((codec(Form::Packed, None), 1.0));
         }
         for (compressor, weight) in &self.compressors {
             let compressor = Some(compressor.as_ref());
@@ -86,10 +89,10 @@ impl Choices {
                 (Form::Split, self.constraints.split != Some(false)),
             ];
             for (form, _) in forms.into_iter().filter(|(_, is_allowed)| *is_allowed) {
-                candidates.push((Codec { form, compressor }, *weight));
+                candidates.push((codec(form, compressor), *weight));
             }
         }
-        let mut best = trial(uncompressed(Form::Plain), 1.0, items)?;
+        let mut best = trial(codec(Form::Plain, None), 1.0, items)?;
         for (codec, weight) in candidates {
             if codec.form.suits(items) && items.bytes() > BLOCK_OVERHEAD {
                 let other = trial(codec, weight, items)?;
@@ -101,7 +104,7 @@ impl Choices {
 }
 
 fn trial<'a>(codec: Codec<'a>, weight: f64, items: &Items) -> Result<Trial<'a>> {
-    let size = codec.block_items(items);
+    let size = codec.block_items;
     let blocks = items.len().div_ceil(size);
     let samples = blocks.min(SAMPLED_BLOCKS);
     let (mut encoded, mut plain_bytes) = (Vec::new(), 0);

@@ -19,6 +19,9 @@ const PLAIN_BLOCK_BYTES: usize = 4 << 10;
 const COMPRESSED_BLOCK_BYTES: usize = 16 << 10;
 const MAX_BLOCK_ITEMS: usize = 1 << 14;
 
+/// To find one row, a reader goes through all that start in its block: about this many at most.
+const BLOCK_ROWS: usize = 1024;
+
 /// Long texts, such as records, are compressed so many together, within [`MAX_BLOCK_BYTES`].
 const TEXTS_TOGETHER: usize = 32;
 const MAX_BLOCK_BYTES: usize = 1 << 20;
@@ -46,19 +49,33 @@ impl Form {
 #[derive(Clone, Copy)]
 pub(super) struct Codec<'a> {
     pub form: Form,
-    pub compressor: Option<&'a dyn BufferCompressor>,
+    compressor: Option<&'a dyn BufferCompressor>,
+    /// The items in each block but the last: a power of two.
+    pub block_items: usize,
 }
 
-impl Codec<'_> {
-    /// The items in each block but the last: a power of two.
-    pub fn block_items(&self, items: &Items) -> usize {
-        let within = |bytes: usize| (bytes * items.len()) / items.bytes();
-        let count = match (self.form, self.compressor) {
+impl<'a> Codec<'a> {
+    /// For the `items` of so many rows.
+    pub fn new(
+        form: Form,
+        compressor: Option<&'a dyn BufferCompressor>,
+        items: &Items,
+        rows: usize,
+    ) -> Self {
+        let within = |bytes: usize| bytes * items.len() / items.bytes();
+        let count = match (form, compressor) {
             (Form::Packed, _) => PACKED_ITEMS,
+            // As many as if they were packed, or packing would seem to save something.
+            (_, None) if items.width() == Some(8) => PACKED_ITEMS,
             (_, None) => within(PLAIN_BLOCK_BYTES),
             (_, Some(_)) => within(COMPRESSED_BLOCK_BYTES).max(TEXTS_TOGETHER),
         };
-        1 << (count.min(within(MAX_BLOCK_BYTES)).clamp(2, MAX_BLOCK_ITEMS)).ilog2()
+        let most = within(MAX_BLOCK_BYTES).min(BLOCK_ROWS * items.len().div_ceil(rows));
+        Self {
+            form,
+            compressor,
+            block_items: 1 << count.min(most).clamp(2, MAX_BLOCK_ITEMS).ilog2(),
+        }
     }
 
     pub fn description(&self, items: &Items) -> Result<CompressiveEncoding> {

@@ -84,7 +84,7 @@ impl Page<'_> {
         entries: Option<Entries>,
     ) -> Result<EncodedPage> {
         let (nesting, codec, first) = (self.nesting, trial.codec, self.whole.items.start);
-        let size = codec.block_items(items);
+        let size = codec.block_items;
         let blocks: Vec<_> = nesting.blocks(&self.whole, size).collect();
         let levels = self.levels(&blocks, trial.bytes as usize / NEGLIGIBLE_LEVELS)?;
         let has_levels = levels.iter().any(Option::is_some);

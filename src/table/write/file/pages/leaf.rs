@@ -10,6 +10,7 @@ use lance_core::datatypes::Field as LanceField;
 use lance_encoding::encoder::EncodedPage;
 
 use super::by_lance;
+use super::choice::Choices;
 use super::items::Items;
 use super::nesting::structs_and_leaf;
 use super::span::Span;
@@ -21,6 +22,9 @@ use crate::table::session::Runtime;
 /// The most that the items of a page take in memory, unless those of one batch take more. A larger
 /// page spreads the cost of its dictionary, but its index is read even for one row.
 const PAGE_BYTES: u64 = 16 << 20;
+
+/// A leaf is minor if its file takes this many times as much memory.
+const MINOR: u64 = 100;
 
 pub(crate) struct Leaf {
     /// Its column, without the other leaves.
@@ -72,10 +76,12 @@ impl Leaf {
         self.pieces.iter().map(|(_, bytes)| bytes).sum()
     }
 
-    /// The tasks that make its pages, in order. None starts before it is polled.
+    /// The tasks that make its pages, in order. None starts before it is polled. `file_bytes` is what
+    /// the items of all leaves take in memory.
     pub fn tasks(
         self,
         constraints: Option<Constraints>,
+        file_bytes: u64,
         runtime: &Runtime,
     ) -> Vec<BoxFuture<'static, Result<Vec<EncodedPage>>>> {
         let Some((first, _)) = self.pieces.first() else {
@@ -98,6 +104,7 @@ impl Leaf {
             let has_nulls = nullable_structs.contains(&true);
             return vec![by_lance::pages(self.column, pieces, has_nulls).boxed()];
         };
+        let is_minor = self.bytes() < file_bytes / MINOR;
         let (mut spans, mut filled): (Vec<Vec<ArrayRef>>, _) = (Vec::new(), 0);
         for (piece, bytes) in self.pieces {
             match spans.last_mut() {
@@ -111,7 +118,9 @@ impl Leaf {
         }
         let tasks = spans.into_iter().map(|pieces| {
             let nullable_structs = nullable_structs.clone();
-            let work = move || Span::new(pieces, &nullable_structs)?.pages(constraints);
+            let work = move || {
+                Span::new(pieces, &nullable_structs)?.pages(&Choices::new(constraints, is_minor)?)
+            };
             runtime.clone().run_blocking(work).boxed()
         });
         tasks.collect()

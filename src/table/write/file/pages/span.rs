@@ -16,7 +16,6 @@ use super::items::{Items, blanked};
 use super::layout::{Entries, Page};
 use super::nesting::{Block, Nesting};
 use crate::Result;
-use crate::table::schema::encoding::Constraints;
 
 /// Up to so many levels take less room as they are, in a constant page, than mini-blocks do.
 const FEW_LEVELS: usize = 64;
@@ -53,11 +52,10 @@ impl Span {
         Ok(Self { nesting, items })
     }
 
-    pub fn pages(self, constraints: Constraints) -> Result<Vec<EncodedPage>> {
-        let choices = Choices::new(constraints)?;
+    pub fn pages(self, choices: &Choices) -> Result<Vec<EncodedPage>> {
         let (mut pages, mut row) = (Vec::new(), 0);
         while row < self.nesting.rows() {
-            let page = self.first_page(self.nesting.page_from(row), &choices)?;
+            let page = self.first_page(self.nesting.page_from(row), choices)?;
             row += page.num_rows as usize;
             pages.push(page);
         }
@@ -87,7 +85,7 @@ impl Span {
             // Queries compare and group text by its codes, which is worth more than a few bytes.
             Some(coded) if items.width().is_none() => coded,
             coded => {
-                let direct = choices.best(&items)?;
+                let direct = choices.best(&items, whole.rows.len())?;
                 let is_cheaper = |coded: &Coded| {
                     let entries = coded.entries.bytes.len() as f64 + DICTIONARY_OVERHEAD;
                     let share = coded.codes.len() as f64 / items.len() as f64;
@@ -118,7 +116,7 @@ impl Span {
         else {
             return Ok(None);
         };
-        let trial = choices.best(&codes)?;
+        let trial = choices.best(&codes, whole.rows.len())?;
         let encoder: &dyn BlockCompressor = match items.width() {
             Some(_) => &ValueEncoder::default(),
             None => &VariableEncoder::default(),
