@@ -63,11 +63,11 @@ def counts(bits, width):
 
 
 def flags(bits, _):
-    return np.array(["1", "4", ""], object)[np.where(bits % 50 == 0, (bits >> 8) % 3, 0)]
+    return np.array(["1", "4", ""])[np.where(bits % 50 == 0, (bits >> 8) % 3, 0)]
 
 
 def names(bits, _):
-    return np.array([f"profiles/float/cycle/{number}.nc" for number in bits % 10**7], object)
+    return np.array([f"profiles/float/cycle/{number}.nc" for number in bits % 10**7])
 
 
 def rare_truths(bits, _):

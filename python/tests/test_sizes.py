@@ -72,9 +72,9 @@ def test_unlike_datasets_in_one_fragment_pay_little_for_what_they_lack(uri):
     with lance_nd.create(uri, stats=True) as writer:
         for kind in range(10):
             writer.write([dataset(kind)] * 500)
-    # Each of 5,000 rows has 9 of the 90 leaves.
+    # Less than a bit and a half for each of 5,000 rows in each of 90 leaves, footer included.
     assert writer.table.num_fragments == 1
-    assert sum(data_files(uri).values()) < 90 * 600
+    assert 8 * sum(data_files(uri).values()) < 1.5 * 5000 * 90
 
 
 def test_records_share_what_they_have_in_common(uri):

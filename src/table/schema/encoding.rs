@@ -149,18 +149,19 @@ pub(crate) struct Constraints {
     pub level: Option<i32>,
     /// Whether to split values into streams of bytes.
     pub split: Option<bool>,
+    /// Whether there is an option that only Lance's writer can follow.
+    pub needs_lance: bool,
 }
 
 impl Constraints {
-    /// `None` if `column` has an option that only Lance's writer can follow.
-    pub fn of(column: &LanceField) -> Option<Self> {
+    pub fn of(column: &LanceField) -> Self {
         // Records count on being compressed together, whatever the table's defaults.
         if column.name == names::RESTORE {
-            return Some(Self::default());
+            return Self::default();
         }
         let options = ColumnOptions::of(column).0;
         let option = |key: &str| options.get(key).map(String::as_str);
-        let constraints = Self {
+        Self {
             compression: option(COMPRESSION).and_then(|name| name.parse().ok()),
             level: option(LEVEL).and_then(|level| level.parse().ok()),
             split: match option(BYTE_STREAM_SPLIT) {
@@ -168,9 +169,8 @@ impl Constraints {
                 Some("off") => Some(false),
                 _ => None,
             },
-        };
-        (option(RLE_THRESHOLD).is_none() && option(STRUCTURAL) != Some("fullzip"))
-            .then_some(constraints)
+            needs_lance: option(RLE_THRESHOLD).is_some() || option(STRUCTURAL) == Some("fullzip"),
+        }
     }
 }
 

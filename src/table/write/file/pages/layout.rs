@@ -9,6 +9,7 @@ use lance_encoding::decoder::PageEncoding;
 use lance_encoding::encoder::EncodedPage;
 use lance_encoding::encodings::physical::block::BufferCompressor;
 use lance_encoding::format::EncodingUtils;
+use lance_encoding::format::metadata::page_layout::Layout;
 use lance_encoding::format::metadata::{CompressiveEncoding, PageLayout};
 
 use super::choice::Trial;
@@ -165,6 +166,13 @@ impl Page<'_> {
             column_idx: 0,
         }
     }
+}
+
+pub(super) fn has_dictionary(page: &EncodedPage) -> bool {
+    let PageEncoding::Structural(PageLayout { layout }) = &page.description else {
+        return false;
+    };
+    matches!(layout, Some(Layout::MiniBlockLayout(blocks)) if blocks.dictionary.is_some())
 }
 
 fn description(levels: &Option<Levels>) -> Option<CompressiveEncoding> {

@@ -12,6 +12,7 @@ use lance_encoding::encoder::EncodedPage;
 use super::by_lance;
 use super::choice::Choices;
 use super::items::Items;
+use super::layout::has_dictionary;
 use super::nesting::structs_and_leaf;
 use super::span::Span;
 use crate::Result;
@@ -25,6 +26,8 @@ const PAGE_BYTES: u64 = 16 << 20;
 
 /// A leaf is minor if its file takes this many times as much memory.
 const MINOR: u64 = 100;
+
+type Task = BoxFuture<'static, Result<Vec<EncodedPage>>>;
 
 pub(crate) struct Leaf {
     /// Its column, without the other leaves.
@@ -78,52 +81,71 @@ impl Leaf {
 
     /// The tasks that make its pages, in order. None starts before it is polled. `file_bytes` is what
     /// the items of all leaves take in memory.
-    pub fn tasks(
-        self,
-        constraints: Option<Constraints>,
-        file_bytes: u64,
-        runtime: &Runtime,
-    ) -> Vec<BoxFuture<'static, Result<Vec<EncodedPage>>>> {
+    pub fn tasks(self, constraints: Constraints, file_bytes: u64, runtime: &Runtime) -> Vec<Task> {
         let Some((first, _)) = self.pieces.first() else {
             return Vec::new();
         };
-        let (structs, leaf) = structs_and_leaf(first);
-        let mut nullable_structs = vec![false; structs.len()];
-        for (piece, _) in &self.pieces {
-            let parents = structs_and_leaf(piece).0;
-            for (is_nullable, parent) in nullable_structs.iter_mut().zip(parents) {
-                *is_nullable |= parent.null_count() > 0;
-            }
-        }
-        let item_type = match leaf.data_type() {
+        let item_type = match structs_and_leaf(first).1.data_type() {
             DataType::List(item) => item.data_type(),
             other => other,
         };
-        let Some(constraints) = constraints.filter(|_| Items::can_hold(item_type)) else {
-            let pieces = self.pieces.into_iter().map(|(piece, _)| piece).collect();
-            let has_nulls = nullable_structs.contains(&true);
-            return vec![by_lance::pages(self.column, pieces, has_nulls).boxed()];
-        };
+        let nullable_structs = self.nullable_structs();
         let is_minor = self.bytes() < file_bytes / MINOR;
-        let (mut spans, mut filled): (Vec<Vec<ArrayRef>>, _) = (Vec::new(), 0);
-        for (piece, bytes) in self.pieces {
-            match spans.last_mut() {
-                Some(span) if filled + bytes <= PAGE_BYTES => span.push(piece),
-                _ => {
-                    spans.push(vec![piece]);
-                    filled = 0;
-                }
-            }
-            filled += bytes;
-        }
-        let tasks = spans.into_iter().map(|pieces| {
+        let own_task = |pieces| -> Task {
             let nullable_structs = nullable_structs.clone();
             let work = move || {
                 Span::new(pieces, &nullable_structs)?.pages(&Choices::new(constraints, is_minor)?)
             };
             runtime.clone().run_blocking(work).boxed()
-        });
-        tasks.collect()
+        };
+        if Items::can_hold(item_type) && !constraints.needs_lance {
+            return self.spans().into_iter().map(own_task).collect();
+        }
+        // In Lance too a dictionary comes before any option, but it would give short text none.
+        let text =
+            (item_type.is_string()).then(|| self.spans().into_iter().map(own_task).collect());
+        let has_null_structs = nullable_structs.contains(&true);
+        let task = async move {
+            let mut pages = Vec::new();
+            for task in text.unwrap_or_else(Vec::new) {
+                pages.extend(task.await?);
+            }
+            if !pages.is_empty() && pages.iter().all(has_dictionary) {
+                return Ok(pages);
+            }
+            let pieces = self.pieces.into_iter().map(|(piece, _)| piece).collect();
+            by_lance::pages(self.column, pieces, has_null_structs).await
+        };
+        vec![task.boxed()]
+    }
+
+    /// For each of its structs, from the outermost, whether it is null in some row.
+    fn nullable_structs(&self) -> Vec<bool> {
+        let mut nullable = Vec::new();
+        for (piece, _) in &self.pieces {
+            let structs = structs_and_leaf(piece).0;
+            nullable.resize(structs.len(), false);
+            for (is_nullable, parent) in nullable.iter_mut().zip(structs) {
+                *is_nullable |= parent.null_count() > 0;
+            }
+        }
+        nullable
+    }
+
+    /// Its pieces, in groups that each fill a page.
+    fn spans(&self) -> Vec<Vec<ArrayRef>> {
+        let (mut spans, mut filled): (Vec<Vec<ArrayRef>>, _) = (Vec::new(), 0);
+        for (piece, bytes) in &self.pieces {
+            match spans.last_mut() {
+                Some(span) if filled + bytes <= PAGE_BYTES => span.push(piece.clone()),
+                _ => {
+                    spans.push(vec![piece.clone()]);
+                    filled = 0;
+                }
+            }
+            filled += bytes;
+        }
+        spans
     }
 }
 
