@@ -118,6 +118,17 @@ def test_a_rewrite_aims_at_the_size_that_the_rows_will_have(uri):
     np.testing.assert_array_equal([row.v for row in read(lance_nd.open(uri))], flags)
 
 
+@pytest.mark.parametrize("rewrite", [False, True])
+def test_a_fragment_in_which_only_empty_datasets_are_left_is_compacted(uri, rewrite):
+    table = create(uri, [cast("a"), xr.Dataset()], stats=True)
+    delete(table, "a")
+    assert table.compact(rewrite=rewrite)["fragments_added"] == 1
+    first, second = read(append(uri, cast("b").assign(new=1)))
+    xr.testing.assert_identical(first, xr.Dataset())
+    xr.testing.assert_identical(second, cast("b").assign(new=1))
+    assert lance.dataset(uri).to_table().num_rows == 2
+
+
 def test_a_rewrite_of_no_rows_makes_no_version(uri):
     table = create(uri, cast("a"))
     delete(table, "a")

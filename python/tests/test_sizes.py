@@ -113,6 +113,13 @@ def test_options_win_over_the_data_and_last(uri, options, expected):
     assert encodings(uri, "v.values") == [expected]
 
 
+@pytest.mark.parametrize("compression", ["lz4", "zstd"])
+def test_a_compressor_does_not_rule_out_packing(uri, compression):
+    two_bits = (scrambled(COUNT, 1) % 4).astype("int8")
+    create(uri, xr.Dataset({"v": ("x", two_bits)}), column_defaults={"compression": compression})
+    assert 8 * leaf_bytes(uri, "v.values") / COUNT < 2.6
+
+
 def test_a_batch_of_texts_that_shrink_to_nothing_stays_small(uri):
     history = "regridded; " * 10_000
     create(uri, [xr.Dataset(attrs={"history": f"{history}{n}"}) for n in range(400)])

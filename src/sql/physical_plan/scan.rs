@@ -31,8 +31,8 @@ use crate::table::reader::Reads;
 use crate::table::scan::{RowRange, ScanCounters, ScanDescription, ViewColumn, partition};
 use crate::{Error, Result};
 
-/// A byte of a table stands for about so many to work on, which decides how far a scan is split.
-const USUAL_COMPRESSION: u64 = 4;
+/// A byte of a table may well stand for so many to work on, which decides how far a scan is split.
+const COMPRESSION: u64 = 16;
 
 /// Divides the fragments that are `wanted` among the session's partitions.
 ///
@@ -49,7 +49,7 @@ pub(crate) fn partitions(
     partition(
         &fragments,
         session.config().target_partitions(),
-        min_bytes as u64 / USUAL_COMPRESSION,
+        min_bytes as u64 / COMPRESSION,
     )
 }
 

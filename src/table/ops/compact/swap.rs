@@ -5,13 +5,14 @@
 
 use std::ops::Range;
 
+use arrow::datatypes::Field;
 use async_trait::async_trait;
 use lance_table::format::Fragment;
 use lance_table::transaction::{Operation, RewriteGroup};
 
 use crate::table::commit::{Change, Planned};
 use crate::table::handle::Table;
-use crate::table::schema::MergedSchema;
+use crate::table::schema::{ColumnOptions, MergedSchema, names};
 use crate::table::store::{Litter, write_deletions};
 use crate::table::write::{NextSchema, StagedFile};
 use crate::{Error, Result};
@@ -37,12 +38,18 @@ fn conflict(latest: &Table) -> Error {
     ))
 }
 
+/// The only column of a file for which just empty datasets were left. The table may lack it so far.
+fn placeholder(file: &StagedFile) -> Option<&Field> {
+    Some(file.schema.column_with_name(names::PLACEHOLDER)?.1)
+}
+
 /// Fails unless the rewritten fragments are still as they were read.
 fn stretches<'a>(groups: &'a [Rewritten], latest: &Table) -> Result<Vec<Stretch<'a>>> {
     let fragments = latest.snapshot.manifest().fragments.as_slice();
     let columns = MergedSchema::of(latest.table_schema());
     let is_current = |file: &StagedFile| {
-        file.stats == latest.has_stats() && columns.holds_unchanged(&file.schema)
+        file.stats == latest.has_stats()
+            && (placeholder(file).is_some() || columns.holds_unchanged(&file.schema))
     };
     let mut stretches = Vec::new();
     let mut next = None;
@@ -94,6 +101,10 @@ impl Change for Swap<'_> {
             next => next,
         };
         let mut schema = NextSchema::of(latest);
+        let mut files = self.groups.iter().flat_map(|group| &group.new);
+        if let Some(field) = files.find_map(placeholder) {
+            schema.grow_column(field, |_| ColumnOptions::default())?;
+        }
         let mut groups = Vec::new();
         for stretch in stretches(self.groups, latest)? {
             let (old_fragments, mut new_fragments) = match stretch {

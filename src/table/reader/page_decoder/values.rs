@@ -132,8 +132,7 @@ impl ValueCodec {
             (Form::Packed, 4) => unpack::<u32>(bytes, words)?,
             (Form::Packed, _) => unpack::<u64>(bytes, words)?,
             _ if bytes.len() != size => return Err(malformed()),
-            (Form::Split, 4) => join_streams::<4>(bytes, words),
-            (Form::Split, _) => join_streams::<8>(bytes, words),
+            (Form::Split, _) => join_streams(bytes, width, words),
             (Form::Plain, _) => bytes,
         };
         let bytes = bytes.get(..size).ok_or_else(malformed)?;
@@ -165,21 +164,36 @@ fn unpack<'a, T: BitPacking + Pod + Into<u64>>(
     Ok(cast_slice(items))
 }
 
-/// `split` has the first bytes of all values, then the second, and so on.
-fn join_streams<'a, const WIDTH: usize>(split: &[u8], words: &'a mut Vec<u64>) -> &'a [u8] {
+/// `split` has the first bytes of all values, then the second, and so on. They have 4 or 8.
+fn join_streams<'a>(split: &[u8], width: usize, words: &'a mut Vec<u64>) -> &'a [u8] {
     let joined = room(words, split.len());
-    let values = joined.as_chunks_mut::<WIDTH>().0;
-    let count = values.len();
-    let streams: [&[u8]; WIDTH] = std::array::from_fn(|byte| &split[byte * count..][..count]);
     vectorized(
         #[inline(always)]
         || {
-            for (index, value) in values.iter_mut().enumerate() {
-                let bytes = streams.iter().rev();
-                let number = bytes.fold(0, |number, stream| number << 8 | u64::from(stream[index]));
-                value.copy_from_slice(&number.to_le_bytes()[..WIDTH]);
+            if width == 4 {
+                let values = cast_slice_mut::<_, u32>(joined).iter_mut();
+                for (value, word) in values.zip(four_streams(split)) {
+                    *value = word;
+                }
+            } else {
+                let (low, high) = split.split_at(split.len() / 2);
+                let values = cast_slice_mut::<_, [u32; 2]>(joined).iter_mut();
+                for (value, (low, high)) in values.zip(four_streams(low).zip(four_streams(high))) {
+                    *value = [low, high];
+                }
             }
         },
     );
     joined
+}
+
+/// The compiler vectorizes this form, and not one with indexes.
+#[inline(always)]
+fn four_streams(split: &[u8]) -> impl Iterator<Item = u32> {
+    let count = split.len() / 4;
+    let [a, b, c, d] = std::array::from_fn(|stream| &split[stream * count..][..count]);
+    let bytes = a.iter().zip(b).zip(c.iter().zip(d));
+    bytes.map(|((a, b), (c, d))| {
+        u32::from(*a) | u32::from(*b) << 8 | u32::from(*c) << 16 | u32::from(*d) << 24
+    })
 }

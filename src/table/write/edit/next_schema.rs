@@ -76,7 +76,8 @@ impl NextSchema {
         Ok(())
     }
 
-    fn grow_column(
+    /// The same for one column.
+    pub fn grow_column(
         &mut self,
         field: &Field,
         options: impl Fn(&str) -> ColumnOptions,

@@ -79,13 +79,18 @@ impl Choices {
     pub fn best(&self, items: &Items, rows: usize) -> Result<Trial<'_>> {
         let codec = |form, compressor| Codec::new(form, compressor, items, rows);
         let mut candidates = Vec::new();
-        if self.constraints.compression.is_none() && !self.must_split(items) {
+        if !self.compressors.is_empty() && !self.must_split(items) {
             candidates.push((codec(Form::Packed, None), 1.0));
         }
         for (compressor, weight) in &self.compressors {
             let compressor = Some(compressor.as_ref());
             let forms = [
                 (Form::Plain, !self.must_split(items)),
+                // Packed bits seldom compress, so this is tried only for one who asked.
+                (
+                    Form::Packed,
+                    self.constraints.compression.is_some() && !self.must_split(items),
+                ),
                 (Form::Split, self.constraints.split != Some(false)),
             ];
             for (form, _) in forms.into_iter().filter(|(_, is_allowed)| *is_allowed) {
