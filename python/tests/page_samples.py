@@ -45,7 +45,7 @@ def nearly_constant(bits, width):
 
 def same_exponent(bits, width):
     one = int(np.array(1, f"f{width}").view(f"u{width}"))
-    return as_floats(bits % 2 ** (5 * width) | one, width)
+    return as_floats(bits % 2 ** (6 * width - 8) | one, width)
 
 
 def ramp(bits, width):

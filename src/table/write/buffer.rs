@@ -34,7 +34,7 @@ pub(crate) fn fragment_target(given: Option<u64>) -> Result<u64> {
 /// The most that the rows of one fragment may take in memory, however well they compress. The
 /// upper end keeps a column within the 32-bit offsets of one batch.
 pub(crate) fn memory_limit(target: u64) -> u64 {
-    target.saturating_mul(3).clamp(256 << 20, 2000 << 20)
+    target.saturating_mul(2).clamp(256 << 20, 2000 << 20)
 }
 
 /// A disk never makes a writer wait long, so fragments beyond one a core would only take memory.

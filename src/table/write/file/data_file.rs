@@ -15,6 +15,9 @@ use crate::table::reader::{BATCH_BYTES, read_back};
 use crate::table::schema::{DimensionLists, dims, leaf_ids, names, stats};
 use crate::table::store::{Litter, Store};
 
+/// A batch with this much for each column is not worth joining with another.
+const BYTES_PER_COLUMN: u64 = 128 << 10;
+
 /// Writes `batches` under `schema`, which holds all their leaves, and adds the stats.
 pub(crate) async fn write_file(
     store: &Store,
@@ -144,10 +147,11 @@ impl Prepared {
     }
 }
 
-/// Batches of `schema` and of about the usual size: each costs time in every leaf, and a large one
+/// Batches of `schema` and of at most the usual size: each costs time in every leaf, but a large one
 /// would become one large page.
 fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
     let limit = BATCH_BYTES as u64;
+    let enough = (schema.fields().len() as u64 * BYTES_PER_COLUMN).min(limit / 2);
     let mut groups: Vec<Vec<RecordBatch>> = vec![Vec::new()];
     let mut size = 0;
     for batch in batches {
@@ -164,8 +168,8 @@ fn regroup(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<Vec<RecordBa
                 });
                 start = end;
             }
-            // Starting anew at a batch's end saves a copy where input comes near the usual size.
-            if is_full || (end == weights.len() && size >= limit / 2) {
+            // Starting anew at a batch's end saves a copy.
+            if is_full || (end == weights.len() && size >= enough) {
                 groups.push(Vec::new());
                 size = 0;
             }
