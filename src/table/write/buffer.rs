@@ -112,6 +112,9 @@ impl Buffer {
 
     /// Adds rows that `columns` have absorbed.
     pub async fn push(&mut self, batch: RecordBatch, columns: &MergedSchema) -> Result<()> {
+        while !self.writing.is_empty() && self.holds_too_much() {
+            self.await_oldest().await?;
+        }
         let weights = row_bytes(&batch);
         let mut start = 0;
         self.padding.start_schema(batch.schema_ref());
@@ -138,6 +141,13 @@ impl Buffer {
     /// Whether a row of this size never shares a fragment with a later one.
     pub fn fills_fragment(&self, row_bytes: u64) -> bool {
         row_bytes > memory_limit(self.target)
+    }
+
+    /// Fragments that compress well reach the limit in memory. Not all of them need do so at once.
+    fn holds_too_much(&self) -> bool {
+        let writing: u64 = self.writing.iter().map(|(_, memory)| memory).sum();
+        let each = memory_limit(self.target) / 4 * 3;
+        writing + self.pending_bytes > each.saturating_mul(self.parallelism as u64)
     }
 
     fn is_full(&self, next_row: u64) -> bool {

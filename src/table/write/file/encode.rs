@@ -55,7 +55,9 @@ pub(super) async fn encode(
     let (mut pages, mut tasks) = (Pages::default(), Vec::new());
     for (number, (leaf, constraints)) in leaves.into_iter().enumerate() {
         pages.by_leaf.push(Vec::new());
-        note_memory(&mut schema.metadata, number, leaf.bytes(), rows);
+        if !leaf.is_sized_by_shapes() {
+            note_memory(&mut schema.metadata, number, leaf.bytes(), rows);
+        }
         let own = leaf.tasks(constraints, file_bytes, &runtime).into_iter();
         tasks.extend(own.map(|task| task.map_ok(move |pages| (number, pages)).boxed()));
     }

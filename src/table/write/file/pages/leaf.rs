@@ -16,8 +16,9 @@ use super::layout::has_dictionary;
 use super::nesting::structs_and_leaf;
 use super::span::Span;
 use crate::Result;
-use crate::nd::used_items;
+use crate::nd::{VALUES, used_items};
 use crate::table::schema::encoding::Constraints;
+use crate::table::schema::names;
 use crate::table::session::Runtime;
 
 /// The most that the items of a page take in memory, unless those of one batch take more. A larger
@@ -77,6 +78,14 @@ impl Leaf {
     /// What its items take in memory.
     pub fn bytes(&self) -> u64 {
         self.pieces.iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// Whether it is the values of a variable, of a fixed width, whose shapes then tell its size.
+    pub fn is_sized_by_shapes(&self) -> bool {
+        let values = self.column.child(VALUES);
+        let item = values.and_then(|values| values.children.first());
+        names::is_variable(&self.column.name)
+            && item.is_some_and(|it| it.data_type().is_primitive())
     }
 
     /// The tasks that make its pages, in order. None starts before it is polled. `file_bytes` is what
