@@ -101,7 +101,7 @@ def test_records_share_what_they_have_in_common(uri):
         ({"byte_stream_split": "off"}, {"dictionary", "lz4"}),
         ({"structural_encoding": "fullzip"}, set()),
     ],
-    ids=str,
+    ids=lambda case: "+".join(case.values() if isinstance(case, dict) else sorted(case)),
 )
 def test_options_win_over_the_data_and_last(uri, options, expected):
     dataset = xr.Dataset({"v": ("x", padded(scrambled(20_000, 1), 4))})
