@@ -7,12 +7,11 @@ use arrow::datatypes::{DataType, UInt32Type};
 use datafusion::physical_plan::aggregates::group_values::GroupValues;
 
 use super::stretch::Stretch;
+use super::unseen::{UNSEEN, Unseen};
 use crate::nd::broadcast::{Run, cell_count};
 use crate::nd::look_up::{are_below, look_up};
 use crate::sql::physical_plan::points::Loaded;
 use crate::{Error, Result};
-
-const UNSEEN: u32 = u32::MAX;
 
 pub(super) struct CodedKeys {
     column: usize,
@@ -47,22 +46,13 @@ impl CodedKeys {
         }
         let mut groups = self.groups_of(&slots)?;
         if !are_below(&groups, UNSEEN as usize) {
-            let (mut examples, mut unseen) = (Vec::new(), Vec::new());
+            let mut unseen = Unseen::default();
             let cells = runs
                 .iter()
                 .flat_map(|run| (0..run.len()).map(|cell| run.part(cell, 1)));
-            cells.zip(&slots).for_each(|(cell, slot)| {
-                if self.groups[*slot as usize] == UNSEEN {
-                    self.groups[*slot as usize] = 0;
-                    unseen.push(*slot as usize);
-                    cell.push_onto(&mut examples);
-                }
-            });
-            let mut found = Vec::new();
-            values.intern(&keys_of(&examples)?, &mut found)?;
-            for (slot, group) in unseen.into_iter().zip(found) {
-                self.groups[slot] = group as u32;
-            }
+            (cells.zip(&slots))
+                .for_each(|(cell, slot)| unseen.note(&mut self.groups, *slot as usize, cell));
+            unseen.fill(&mut self.groups, values, keys_of)?;
             groups = self.groups_of(&slots)?;
         }
         let (groups, last) = (UInt32Array::from(groups), slots.len() - 1);

@@ -12,6 +12,7 @@ use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use super::coded_keys::CodedKeys;
 use super::expressions::CellExprs;
 use super::stretch::Stretch;
+use super::unseen::{UNSEEN, Unseen};
 use crate::nd::broadcast::{CellMap, Run, cell_count};
 use crate::sql::physical_plan::points::{Loaded, PointsReader};
 use crate::{Error, Result};
@@ -35,8 +36,6 @@ pub(super) struct SharedKeys {
     cell_map: CellMap,
     groups: Vec<u32>,
 }
-
-const UNSEEN: u32 = u32::MAX;
 
 impl Groups {
     pub(super) fn new(keys: CellExprs, schema: Schema) -> Result<Self> {
@@ -120,26 +119,15 @@ impl Groups {
             None => return by_changes(values.as_mut(), &keys_of(runs)?),
         };
 
-        // Keys are computed from a cell that matched, never from elements that a filter dropped.
-        let (mut examples, mut unseen) = (Vec::new(), Vec::new());
+        let mut unseen = Unseen::default();
         cell_map.visit(&loaded.grid, runs, |run, segment| {
             let distinct = if segment.step == 0 { 1 } else { segment.len };
             for cell in 0..distinct {
                 let combination = segment.start.unwrap_or(0) + cell * segment.step;
-                if groups[combination] == UNSEEN {
-                    groups[combination] = 0;
-                    unseen.push(combination);
-                    run.part(cell, 1).push_onto(&mut examples);
-                }
+                unseen.note(groups, combination, run.part(cell, 1));
             }
         });
-        if !unseen.is_empty() {
-            let mut found = Vec::new();
-            values.intern(&keys_of(&examples)?, &mut found)?;
-            for (combination, group) in unseen.into_iter().zip(found) {
-                groups[combination] = group as u32;
-            }
-        }
+        unseen.fill(groups, values.as_mut(), keys_of)?;
 
         let mut stretches: Vec<Stretch> = Vec::new();
         cell_map.visit(&loaded.grid, runs, |_, segment| {

@@ -14,6 +14,7 @@ mod reduce;
 mod rounding;
 mod state;
 mod stretch;
+mod unseen;
 
 pub(crate) use exec::PointsAggregateExec;
 pub(crate) use measure::AggregateKind;
