@@ -1,9 +1,12 @@
 """A scheduler and its executors, each a process of its own on loopback."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import time
+
+import pytest
 
 import lance_nd
 
@@ -57,3 +60,9 @@ class Cluster:
 
     def sql(self, query, **arguments):
         return lance_nd.sql(query, cluster=self.address, **{"settings": SPLIT, **arguments})
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        yield Cluster(tmp_path_factory.mktemp("cluster"), stack)

@@ -31,12 +31,6 @@ DATASETS_QUERIES = [
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with contextlib.ExitStack() as stack:
-        yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
-
-
-@pytest.fixture(scope="module")
 def uris(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workloads")
     for workload in (Profiles(3000), Grid(16)):

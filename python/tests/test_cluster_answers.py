@@ -1,25 +1,17 @@
 """A cluster answers as DuckDB does, however it splits a query, or fails at once."""
 
-import contextlib
-
 import pyarrow as pa
 import pytest
 
 import lance_nd
 from cluster_samples import QUERIES, Sample
-from cluster_servers import SPLIT, Cluster
+from cluster_servers import SPLIT
 
 SETTINGS = {
     "one partition": SPLIT | {"target_partitions": 1},
     "four partitions": SPLIT,
     "hash joins": SPLIT | {"datafusion.optimizer.prefer_hash_join": True},
 }
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with contextlib.ExitStack() as stack:
-        yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 
 
 @pytest.fixture(scope="module")

@@ -1,20 +1,11 @@
 """Random queries agree with flat rows and with DuckDB. `fuzz/` makes and judges them."""
 
-import contextlib
-
 import pyarrow as pa
 import pytest
 
-from cluster_servers import Cluster
 from effort import effort
 from fuzz.comparison import difference
 from fuzz.runner import QUERIES_PER_TABLE, Runner
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with contextlib.ExitStack() as stack:
-        yield Cluster(tmp_path_factory.mktemp("cluster"), stack).address
 
 
 def assert_agreement(runner, count, seed):
@@ -30,11 +21,11 @@ def test_queries_agree(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", range(1000, 1000 + effort(2, 20)))
 def test_queries_agree_on_a_cluster(seed, cluster, tmp_path):
-    assert_agreement(Runner(tmp_path, cluster), effort(8, QUERIES_PER_TABLE), seed)
+    assert_agreement(Runner(tmp_path, cluster.address), effort(8, QUERIES_PER_TABLE), seed)
 
 
 def test_a_cluster_runs_a_query_on_which_the_leaf_rules_fail(cluster, tmp_path):
-    assert_agreement(Runner(tmp_path, cluster), 17, seed=60003)
+    assert_agreement(Runner(tmp_path, cluster.address), 17, seed=60003)
 
 
 @pytest.mark.parametrize(
