@@ -20,7 +20,9 @@ use super::corrections::{
 };
 use super::functions::{CHANGERS, Definition, READERS};
 use super::planner::allow_paths_as_tables;
-use super::rules::{AggregateInScan, EstimateJoinInputs, LowerValueTests};
+use super::rules::{
+    AggregateInScan, ComputeInScan, EstimateJoinInputs, HintScans, LowerValueTests,
+};
 use super::scalar::scalar_functions;
 use super::spilling::{default_pool, with_spilling};
 use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges};
@@ -58,7 +60,9 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     physical.rules.insert(0, Arc::new(EstimateJoinInputs));
     // These run after DataFusion's own.
     let rules = builder.physical_optimizer_rules().get_or_insert_default();
+    rules.push(Arc::new(HintScans));
     rules.push(Arc::new(AggregateInScan));
+    rules.push(Arc::new(ComputeInScan));
     let rewrites = &builder.analyzer().get_or_insert_default().function_rewrites;
     let prepared = RewritePrepared(ApplyFunctionRewrites::new(rewrites.clone()));
     let optimizer = builder.optimizer().get_or_insert_default();

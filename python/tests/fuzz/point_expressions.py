@@ -24,6 +24,7 @@ TIMES = [
     "CAST(tm AS TIMESTAMP)",
 ]
 PATTERNS = ["a%", "%b", "_", "%", "z%a", "1", "%1%"]
+PAIRED_MOMENTS = ["covar_pop", "covar_samp", "regr_count", "regr_avgx", "regr_avgy", "regr_sxx"]
 
 
 class PointExpressions:
@@ -94,6 +95,7 @@ class PointExpressions:
             f"{either('greatest', 'least')}({x}, {y})",
             f"CAST({either(*FLOATS, *INTEGERS)} AS {either('DOUBLE', 'FLOAT')})",
             lambda: f"CASE WHEN {self.test(0)} THEN {x} END",
+            lambda: f"CASE WHEN {self.test(0)} THEN {x} WHEN {self.test(0)} THEN 2 ELSE {y} END",
         )
 
     def number(self, depth=1):
@@ -110,6 +112,7 @@ class PointExpressions:
             f"coalesce({x}, 'none')",
             f"trim({x})",
             "CAST(i AS VARCHAR)",
+            lambda: f"CASE WHEN {self.test(0)} THEN {x} {self.either('', f'ELSE {y}')} END",
         )
 
     def time(self):
@@ -169,7 +172,7 @@ class PointExpressions:
         return number
 
     def plain_aggregate(self):
-        """One that a scan can compute."""
+        """One of the five simple ones."""
         either = self.either
         return either(
             "count(*)",
@@ -190,7 +193,7 @@ class PointExpressions:
 
         moments = [
             lambda: f"{either('stddev', 'var_pop', 'var_samp')}({double()})",
-            lambda: f"{either('covar_pop', 'regr_count', 'regr_avgx')}({double()}, {double()})",
+            lambda: f"{either(*PAIRED_MOMENTS)}({double()}, {double()})",
         ]
         return either(
             self.plain_aggregate,

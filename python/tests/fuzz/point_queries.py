@@ -1,8 +1,10 @@
 """Random queries on the points view. The same text runs on flat rows."""
 
-from .columns import CELL, ID, KIND
+from .columns import CELL, FLOATS, ID, INTEGERS, KIND, TEXTS
 from .point_expressions import PointExpressions
 from .query import COMPARISONS, TABLE, Query
+
+VARIABLES = [*FLOATS, *INTEGERS, *TEXTS, "tm"]
 
 
 def point_query(table, random):
@@ -23,6 +25,7 @@ class PointQueries(PointExpressions):
     def query(self):
         forms = [*[self.grouped] * 9, *[self.rows] * 4, self.rolled_up, self.over_groups]
         forms += [self.limited, self.top_groups, self.joined, self.with_subquery, self.combined]
+        forms += [self.summed_up, self.best, self.looked_up] * 2
         # A window gives a row for each point, which is slow to compare.
         return self.either(*forms, *[self.windowed] * (len(self.table.points) < 50_000))
 
@@ -50,6 +53,38 @@ class PointQueries(PointExpressions):
             measure = either("count(*)", "max(a)", "min(i)", "count(f)")
             sql += f" HAVING {measure} {either(*COMPARISONS)} {either(0, 1, 2, 7)}"
         return sql + (self.top(len(keys)) if keys and self.chance(0.25) else "")
+
+    def summed_up(self):
+        """Stats and shapes may hold the answer."""
+        either = self.either
+
+        def fact():
+            variable = either(self.table.anchor, *VARIABLES)
+            return either("count(*)", *[f"{name}({variable})" for name in ("count", "min", "max")])
+
+        where = either("", "", "", f" WHERE {KIND} = 1")
+        return f"SELECT {numbered(self.several(fact, 1, 3))} FROM {TABLE}{where}"
+
+    def best(self):
+        """The filter of the sort may skip datasets."""
+        columns = self.random.sample(VARIABLES, self.random.randint(1, 3))
+        source = self.either(TABLE, f"{TABLE} WHERE {columns[0]} IS NOT NULL", self.source)
+        return f"SELECT {numbered(columns)} FROM {source}{self.top(len(columns))}"
+
+    def looked_up(self):
+        """The filter of the join may skip datasets."""
+        either = self.either
+        keys = ["i", "q", "s", "tm", "a", "f", "d", "(i % 3)", KIND, "_index_x"]
+        keys = self.random.sample(keys, self.random.randint(1, 2))
+        order = ", ".join(f"c{n} {either('ASC', 'DESC')} NULLS FIRST" for n in range(len(keys)))
+        few = f"SELECT DISTINCT {numbered(keys)} FROM {self.source()} ORDER BY {order}"
+        equals = either("=", "=", "=", "IS NOT DISTINCT FROM")
+        on = " AND ".join(f"({key} {equals} o.c{n})" for n, key in enumerate(keys))
+        measures = numbered(self.several(self.plain_aggregate, 1, 2))
+        return (
+            f"SELECT {measures} FROM ({few} LIMIT {either(1, 3, 200)}) o "
+            f"{either('', '', 'LEFT', 'RIGHT')} JOIN {TABLE} ON {on}"
+        )
 
     def rolled_up(self):
         keys = self.random.sample(["i", "s", "b", "a", "_index_t", "tm"], 2)

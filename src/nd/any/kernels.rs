@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StringArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
-use arrow::compute::{cast, take};
+use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use half::f16;
 
@@ -52,21 +52,7 @@ impl ValueSet {
     /// Which of `values` are in the set. They may be dictionary-encoded.
     pub(crate) fn mask(&self, values: &dyn Array) -> Result<BooleanBuffer> {
         let inside = if let Some(dictionary) = values.as_any_dictionary_opt() {
-            let entries = self.mask(dictionary.values())?;
-            // Entries are mostly stored in order, so those that pass are a few ranges of keys.
-            let edges = entries.set_slices().flat_map(|(start, end)| [start, end]);
-            let edges: Vec<i128> = edges.map(|edge| edge as i128).collect();
-            match dictionary.keys().data_type() {
-                DataType::UInt8 => mask_keys::<u8>(&natives(dictionary.keys()), &edges),
-                DataType::UInt16 if edges.len() <= 2 * MAX_PASSES => {
-                    mask_keys::<u16>(&natives(dictionary.keys()), &edges)
-                }
-                _ => {
-                    let entries = BooleanArray::new(entries, None);
-                    let inside = take(&entries, dictionary.keys(), None)?;
-                    inside.as_boolean().values().clone()
-                }
-            }
+            bits_at(&self.mask(dictionary.values())?, dictionary.keys())?
         } else {
             match &self.edges {
                 Edges::Keys(edges) => with_natives!(mask_keys, &with_keys(values)?, edges),
@@ -122,6 +108,27 @@ impl ValueSet {
             }
         })
     }
+}
+
+/// The bit of `entries` that each of `keys` names. That of a null key has no meaning.
+pub(crate) fn bits_at(entries: &BooleanBuffer, keys: &dyn Array) -> Result<BooleanBuffer> {
+    fn of_keys<K: Keyed + ArrowNativeType>(entries: &BooleanBuffer, keys: &[K]) -> BooleanBuffer {
+        // Entries are mostly stored in order, so those that are set are a few ranges of keys.
+        let edges = entries.set_slices().flat_map(|(start, end)| [start, end]);
+        let edges = edges.take(2 * MAX_PASSES + 1).map(|edge| edge as i128);
+        let edges: Vec<i128> = edges.collect();
+        if edges.len() <= 2 * MAX_PASSES {
+            return mask_keys(keys, &edges);
+        }
+        bits_where(keys, |key| {
+            key.as_usize() < entries.len() && entries.value(key.as_usize())
+        })
+    }
+    Ok(match keys.data_type() {
+        DataType::UInt8 => of_keys::<u8>(entries, &natives(keys)),
+        DataType::UInt16 => of_keys::<u16>(entries, &natives(keys)),
+        _ => of_keys::<u32>(entries, &natives(&cast(keys, &DataType::UInt32)?)),
+    })
 }
 
 /// One bit per value, set where `test` holds, in a form that the compiler vectorizes.

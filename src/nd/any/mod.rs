@@ -7,5 +7,5 @@ mod set;
 mod tests;
 
 pub(crate) use domain::{Literal, Order};
-pub(crate) use kernels::{BoundsVerdict, bits_where};
+pub(crate) use kernels::{BoundsVerdict, bits_at, bits_where};
 pub(crate) use set::{Comparison, ValueSet};

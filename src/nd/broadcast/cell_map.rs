@@ -69,7 +69,7 @@ impl CellMap {
         }
     }
 
-    /// Places a variable whose row `i` belongs to `datasets[i]` and starts at `offsets[i]`.
+    /// Places a variable whose row `i` belongs to `datasets[i]` and has the elements `items(i)`.
     ///
     /// Dimensions are matched by name, and those of size 1 are ignored. A row that still does not
     /// fit is passed to `misfit`, and counts as absent.
@@ -77,7 +77,7 @@ impl CellMap {
         grid: &Grid,
         datasets: &[usize],
         shapes: &Shapes,
-        offsets: &[i32],
+        items: impl Fn(usize) -> Range<usize>,
         mut misfit: impl FnMut(usize),
     ) -> Result<Self> {
         let mut cell_map = Self::absent(grid);
@@ -88,10 +88,10 @@ impl CellMap {
                     .collect()
             });
         'rows: for (row, &dataset) in datasets.iter().enumerate() {
-            if !shapes.is_present(row) {
+            if !shapes.is_present(row) || grid.cells(dataset) == 0 {
                 continue;
             }
-            let elements = (offsets[row + 1] - offsets[row]) as usize;
+            let elements = items(row).len();
             if elements != shapes.elements(row) {
                 let shape = shapes.describe(row);
                 return Err(Error::Format(format!(
@@ -119,7 +119,7 @@ impl CellMap {
                 }
                 stride *= size as usize;
             }
-            cell_map.place(grid, dataset, offsets[row] as usize, elements);
+            cell_map.place(grid, dataset, items(row).start, elements);
         }
         Ok(cell_map)
     }
@@ -133,18 +133,17 @@ impl CellMap {
         cell_map
     }
 
-    /// Places the sequence 0, 1, 2, ... along the dimension `name`. Also returns its length.
-    pub(crate) fn along(grid: &Grid, datasets: &[usize], name: &str) -> (Self, usize) {
-        let (mut cell_map, mut longest) = (Self::absent(grid), 0);
+    /// Places the sequence 0, 1, 2, ... along the dimension `name`.
+    pub(crate) fn along(grid: &Grid, datasets: &[usize], name: &str) -> Self {
+        let mut cell_map = Self::absent(grid);
         for &dataset in datasets {
             if let Some(axis) = grid.axis(dataset, name) {
                 let size = grid.shapes().sizes(dataset)[axis] as usize;
                 cell_map.strides[grid.shapes().axes(dataset)][axis] = usize::from(size > 1);
                 cell_map.place(grid, dataset, 0, size);
-                longest = longest.max(size);
             }
         }
-        (cell_map, longest)
+        cell_map
     }
 
     /// The coarsest map in which cells that share an element do so in all of `cell_maps` too.
@@ -167,6 +166,31 @@ impl CellMap {
             total += elements;
         }
         (cell_map, total)
+    }
+
+    /// For a map that [`Self::spanning`] made: one cell for each element, in their order.
+    pub(crate) fn examples(&self, grid: &Grid, datasets: &[usize]) -> Vec<Run> {
+        let (mut runs, mut starts) = (Vec::with_capacity(datasets.len()), Vec::new());
+        for &dataset in datasets {
+            let strides = &self.strides[grid.shapes().axes(dataset)];
+            let axes = grid.shapes().sizes(dataset).iter().zip(strides);
+            let (mut len, mut cells) = (1, 1);
+            starts.clear();
+            starts.push(0);
+            for (&size, &stride) in axes.rev() {
+                if stride != 0 && len == cells {
+                    len *= size as usize;
+                } else if stride != 0 {
+                    let inner = starts.len();
+                    for position in inner..inner * size as usize {
+                        starts.push(starts[position - inner] + cells);
+                    }
+                }
+                cells *= size as usize;
+            }
+            runs.extend(starts.iter().map(|start| Run::new(dataset, *start, len)));
+        }
+        runs
     }
 
     /// Whether the variable has the anchor's shape wherever it is present.

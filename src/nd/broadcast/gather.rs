@@ -4,25 +4,22 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanBufferBuilder, Int64Array, PrimitiveArray,
-    downcast_primitive_array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, BooleanBufferBuilder, Int64Array,
+    PrimitiveArray, downcast_primitive_array,
 };
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
-use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type, UInt8Type, UInt16Type};
+use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type};
 
 use super::cell_map::Segment;
+use super::entries::entries_at;
 use crate::Result;
 use crate::nd::any::bits_where;
-use crate::nd::look_up::look_up;
 
 /// The elements of `values` that `segments` name, as a plain array. One stretch is not copied.
 pub(crate) fn gather(values: &dyn Array, segments: &[Segment]) -> Result<ArrayRef> {
     if let Some(dictionary) = values.as_any_dictionary_opt() {
-        let keys = gather(dictionary.keys(), segments)?;
-        let entries = dictionary.values();
-        let values = downcast_primitive_array!(entries => entries_at(entries, &keys), _ => None);
-        return Ok(values.map_or_else(|| take(entries, &keys, None), Ok)?);
+        return entries_at(dictionary.values(), &gather(dictionary.keys(), segments)?);
     }
     if let [only] = segments
         && let (Some(start), 1) = (only.start, only.step)
@@ -31,6 +28,10 @@ pub(crate) fn gather(values: &dyn Array, segments: &[Segment]) -> Result<ArrayRe
     }
     Ok(downcast_primitive_array!(
         values => Arc::new(gather_primitive(values, segments)),
+        DataType::Boolean => Arc::new(BooleanArray::new(
+            gather_bits(Some(values.as_boolean().values()), segments),
+            gather_nulls(values.nulls(), segments),
+        )),
         _ => take(values, &positions(segments), None)?
     ))
 }
@@ -67,25 +68,6 @@ pub(crate) fn nan_to_null(array: ArrayRef) -> ArrayRef {
     }
 }
 
-/// As Arrow's `take` but faster, for the keys that numbers have.
-fn entries_at<T: ArrowPrimitiveType>(
-    entries: &PrimitiveArray<T>,
-    keys: &ArrayRef,
-) -> Option<ArrayRef> {
-    let (known, mut values) = (entries.values(), Vec::with_capacity(keys.len()));
-    match keys.as_primitive_opt::<UInt8Type>() {
-        _ if entries.null_count() > 0 => return None,
-        Some(keys) => look_up(known, keys.values(), &mut values)?,
-        None => look_up(
-            known,
-            keys.as_primitive_opt::<UInt16Type>()?.values(),
-            &mut values,
-        )?,
-    }
-    let values = PrimitiveArray::<T>::new(values.into(), keys.nulls().cloned());
-    Some(Arc::new(values.with_data_type(entries.data_type().clone())))
-}
-
 fn length(segments: &[Segment]) -> usize {
     segments.iter().map(|segment| segment.len).sum()
 }
@@ -110,24 +92,29 @@ fn gather_primitive<T: ArrowPrimitiveType>(
 }
 
 fn gather_nulls(nulls: Option<&NullBuffer>, segments: &[Segment]) -> Option<NullBuffer> {
-    let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
-    if nulls.is_none() && segments.iter().all(|segment| segment.start.is_some()) {
+    let valid = nulls.filter(|nulls| nulls.null_count() > 0);
+    if valid.is_none() && segments.iter().all(|segment| segment.start.is_some()) {
         return None;
     }
-    let mut valid = BooleanBufferBuilder::new(length(segments));
+    Some(gather_bits(valid.map(NullBuffer::inner), segments).into())
+}
+
+/// Without `bits`, those of all elements are set. Where there is no element, none is.
+fn gather_bits(bits: Option<&BooleanBuffer>, segments: &[Segment]) -> BooleanBuffer {
+    let mut gathered = BooleanBufferBuilder::new(length(segments));
     for &Segment { start, step, len } in segments {
-        match (start, nulls, step) {
-            (None, ..) => valid.append_n(len, false),
-            (_, None, _) => valid.append_n(len, true),
-            (Some(start), Some(nulls), 0) => valid.append_n(len, nulls.is_valid(start)),
-            (Some(start), Some(nulls), 1) => {
-                let start = nulls.offset() + start;
-                valid.append_packed_range(start..start + len, nulls.validity());
+        match (start, bits, step) {
+            (None, ..) => gathered.append_n(len, false),
+            (_, None, _) => gathered.append_n(len, true),
+            (Some(start), Some(bits), 0) => gathered.append_n(len, bits.value(start)),
+            (Some(start), Some(bits), 1) => {
+                let start = bits.offset() + start;
+                gathered.append_packed_range(start..start + len, bits.values());
             }
-            (Some(start), Some(nulls), _) => {
-                (0..len).for_each(|i| valid.append(nulls.is_valid(start + i * step)));
+            (Some(start), Some(bits), _) => {
+                (0..len).for_each(|i| gathered.append(bits.value(start + i * step)));
             }
         }
     }
-    Some(NullBuffer::new(valid.finish()))
+    gathered.finish()
 }

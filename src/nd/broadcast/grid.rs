@@ -1,10 +1,11 @@
 //! The shapes of a variable in many datasets, and the grid that an anchor spans.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, ListArray, StringArray};
+use arrow::array::{Array, AsArray, ListArray, StringArray, UInt32Array};
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
-use arrow::datatypes::UInt32Type;
+use arrow::datatypes::{DataType, Field, UInt32Type};
 
 use super::runs::Run;
 use crate::nd::column::item_range;
@@ -58,6 +59,20 @@ impl Shapes {
         })
     }
 
+    /// The shapes of a variable that has at most the one dimension `names`, from its `values`.
+    pub(crate) fn of_values(values: &ListArray, names: &[String]) -> Result<Self> {
+        let rank = |row| usize::from(values.is_valid(row)) * names.len();
+        let sized = (0..values.len()).filter(|row| rank(*row) > 0);
+        let sizes = UInt32Array::from_iter_values(sized.map(|row| values.value_length(row) as u32));
+        let lists = ListArray::try_new(
+            Field::new_list_field(DataType::UInt32, false).into(),
+            OffsetBuffer::from_lengths((0..values.len()).map(rank)),
+            Arc::new(sizes),
+            values.nulls().cloned(),
+        );
+        Self::new(lists?, DimNames::Fixed(names.to_vec()))
+    }
+
     pub(crate) fn is_present(&self, row: usize) -> bool {
         self.lists.is_valid(row)
     }
@@ -81,7 +96,7 @@ impl Shapes {
     }
 
     /// The number of elements, or `usize::MAX` if that overflows.
-    pub(super) fn elements(&self, row: usize) -> usize {
+    pub(crate) fn elements(&self, row: usize) -> usize {
         let sizes = self.sizes(row).iter();
         sizes.fold(1, |count: usize, size| count.saturating_mul(*size as usize))
     }

@@ -5,6 +5,7 @@
 //! repeated in memory until [`gather()`] builds a column.
 
 mod cell_map;
+mod entries;
 mod gather;
 mod grid;
 mod runs;
@@ -13,6 +14,7 @@ mod slabs;
 mod tests;
 
 pub(crate) use cell_map::{CellMap, Segment};
+pub(crate) use entries::{entries_at, keys_or};
 pub(crate) use gather::{gather, nan_to_null, positions};
 pub(crate) use grid::{DimNames, Grid, Shapes};
 pub(crate) use runs::{Run, cell_count, select};

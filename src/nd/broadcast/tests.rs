@@ -19,7 +19,13 @@ fn shapes(dims: Dims) -> Shapes {
 fn place(grid: &Grid, dims: Dims) -> Option<(CellMap, Int32Array)> {
     let count = dims.iter().map(|dim| dim.1 as i32).product();
     let mut fits = true;
-    let cell_map = CellMap::of_variable(grid, &[0], &shapes(dims), &[0, count], |_| fits = false);
+    let cell_map = CellMap::of_variable(
+        grid,
+        &[0],
+        &shapes(dims),
+        |_| 0..count as usize,
+        |_| fits = false,
+    );
     fits.then(|| (cell_map.unwrap(), Int32Array::from_iter_values(0..count)))
 }
 

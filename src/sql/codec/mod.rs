@@ -126,7 +126,7 @@ impl Default for PhysicalCodec {
 
 impl PhysicalExtensionCodec for PhysicalCodec {
     fn try_encode(&self, node: Arc<dyn ExecutionPlan>, buf: &mut Vec<u8>) -> Result<()> {
-        match encode_plan(node.as_ref()) {
+        match encode_plan(node.as_ref(), self) {
             Some(bytes) => append(bytes, buf),
             None => self.fallback.try_encode(node, buf),
         }
@@ -139,7 +139,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         context: &TaskContext,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         match buf.strip_prefix(MARK) {
-            Some(bytes) => decode_plan(bytes, context),
+            Some(bytes) => decode_plan(bytes, context, self),
             None => self.fallback.try_decode(buf, inputs, context),
         }
     }

@@ -10,18 +10,19 @@ use datafusion::common::Result as DataFusionResult;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion_proto::bytes::{Serializeable, physical_plan_from_bytes, physical_plan_to_bytes};
+use datafusion_proto::bytes::{
+    Serializeable, physical_plan_from_bytes, physical_plan_from_bytes_with_extension_codec,
+    physical_plan_to_bytes, physical_plan_to_bytes_with_extension_codec,
+};
+use datafusion_proto::physical_plan::PhysicalExtensionCodec;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::functions::table_session;
-use crate::sql::physical_plan::{
-    AggregateKind, Aggregation, DatasetsExec, PointsAggregateExec, PointsExec,
-};
+use crate::sql::physical_plan::{Aggregation, DatasetsExec, PointsAggregateExec, PointsExec};
 use crate::sql::providers::{DatasetsTable, PointsOptions, PointsTable};
 use crate::table::scan::{Anchor, ColumnSource, RowRange, ScanDescription, ViewColumn};
 use crate::table::{Location, Session, Table};
@@ -69,7 +70,7 @@ struct Plan {
     filter_columns: WireColumns,
     anchor: Option<Anchor>,
     limit: Option<usize>,
-    aggregation: Option<Grouping>,
+    computation: Option<Computation>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,44 +96,72 @@ impl WireColumns {
     }
 }
 
+/// What a points scan has taken over from the nodes above it. Its hints stay behind.
 #[derive(Serialize, Deserialize)]
-struct Grouping {
-    /// The argument of each function, then the keys, as a projection.
+struct Computation {
+    /// The filters, then the columns of the output, as a projection.
     exprs: Vec<u8>,
-    functions: Vec<AggregateKind>,
-    schema: Vec<u8>,
+    filters: usize,
+    /// Without one, the output is the columns of the scan.
+    schema: Option<Vec<u8>>,
+    /// DataFusion's node.
+    aggregation: Option<Vec<u8>>,
 }
 
-impl Grouping {
-    fn of(node: &PointsAggregateExec) -> Result<Self> {
-        let Aggregation {
-            keys,
-            measures,
-            schema,
-        } = node.aggregation.as_ref();
-        let exprs = measures.iter().map(|(_, argument)| argument).chain(keys);
-        let exprs = exprs
-            .enumerate()
-            .map(|(index, expr)| (expr.clone(), index.to_string()));
-        let projection =
-            ProjectionExec::try_new(exprs, Arc::new(EmptyExec::new(node.points.schema())))?;
+impl Computation {
+    fn of(
+        points: &PointsExec,
+        aggregation: Option<&Aggregation>,
+        codec: &dyn PhysicalExtensionCodec,
+    ) -> Result<Self> {
+        let bytes = |node| {
+            Result::<_>::Ok(physical_plan_to_bytes_with_extension_codec(node, codec)?.into())
+        };
+        let outputs = points.projection.iter().flat_map(|it| &it.exprs);
+        let exprs = points.filters.iter().chain(outputs).enumerate();
+        let exprs = exprs.map(|(index, expr)| (expr.clone(), index.to_string()));
+        let columns = Arc::new(EmptyExec::new(points.scan.description.schema()));
+        let schema = points
+            .projection
+            .as_ref()
+            .map(|_| schema_bytes(points.schema()));
+        let aggregation = aggregation.map(|aggregation| {
+            let input = Arc::new(EmptyExec::new(points.schema()));
+            bytes(Arc::new(aggregation.node.clone()).with_new_children(vec![input])?)
+        });
         Ok(Self {
-            exprs: physical_plan_to_bytes(Arc::new(projection))?.into(),
-            functions: measures.iter().map(|(function, _)| *function).collect(),
-            schema: schema_bytes(schema.clone())?,
+            exprs: bytes(Arc::new(ProjectionExec::try_new(exprs, columns)?))?,
+            filters: points.filters.len(),
+            schema: schema.transpose()?,
+            aggregation: aggregation.transpose()?,
         })
     }
 
-    fn decode(self, context: &TaskContext) -> Result<Aggregation> {
-        let projection = physical_plan_from_bytes(&self.exprs, context)?;
+    fn decode(
+        self,
+        mut points: PointsExec,
+        context: &TaskContext,
+        codec: &dyn PhysicalExtensionCodec,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let node =
+            |bytes: &[u8]| physical_plan_from_bytes_with_extension_codec(bytes, context, codec);
+        let projection = node(&self.exprs)?;
         let projection = projection.downcast_ref::<ProjectionExec>();
         let entries = projection.map_or(&[][..], ProjectionExec::expr).iter();
-        let mut exprs = entries.map(|entry| -> Arc<dyn PhysicalExpr> { entry.expr.clone() });
-        Ok(Aggregation {
-            measures: self.functions.into_iter().zip(&mut exprs).collect(),
-            keys: exprs.collect(),
-            schema: physical_plan_from_bytes(&self.schema, context)?.schema(),
-        })
+        let mut exprs = entries.map(|entry| entry.expr.clone());
+        points.filters = exprs.by_ref().take(self.filters).collect();
+        if let Some(schema) = self.schema {
+            points = points.with_projection(exprs.collect(), node(&schema)?.schema());
+        }
+        let Some(aggregation) = self.aggregation else {
+            return Ok(Arc::new(points));
+        };
+        let aggregation = node(&aggregation)?;
+        let aggregation = aggregation.downcast_ref();
+        let aggregation = aggregation.and_then(|node| Aggregation::of(node, &points));
+        let malformed = || Error::Query("cannot decode the aggregation of a scan".into());
+        let aggregation = aggregation.ok_or_else(malformed)?;
+        Ok(Arc::new(PointsAggregateExec::new(points, aggregation)))
     }
 }
 
@@ -199,16 +228,25 @@ pub(crate) fn decode_provider(
 }
 
 /// `None` for a node that is not ours.
-pub(crate) fn encode_plan(node: &dyn ExecutionPlan) -> Option<DataFusionResult<Vec<u8>>> {
+pub(crate) fn encode_plan(
+    node: &dyn ExecutionPlan,
+    codec: &dyn PhysicalExtensionCodec,
+) -> Option<DataFusionResult<Vec<u8>>> {
     let aggregate = node.downcast_ref::<PointsAggregateExec>();
-    let scan = match aggregate.map(|node| &node.points).or(node.downcast_ref()) {
+    let aggregation = aggregate.map(|node| node.aggregation.as_ref());
+    let points = aggregate.map(|node| &node.points).or(node.downcast_ref());
+    let scan = match points {
         Some(points) => &points.scan,
         None => &node.downcast_ref::<DatasetsExec>()?.scan,
     };
-    Some(to_json(describe(&scan.description, aggregate)))
+    let computation = points.map(|points| Computation::of(points, aggregation, codec));
+    let plan = computation
+        .transpose()
+        .and_then(|it| describe(&scan.description, it));
+    Some(to_json(plan))
 }
 
-fn describe(scan: &ScanDescription, aggregate: Option<&PointsAggregateExec>) -> Result<Plan> {
+fn describe(scan: &ScanDescription, computation: Option<Computation>) -> Result<Plan> {
     let filters = scan
         .filters
         .iter()
@@ -221,13 +259,14 @@ fn describe(scan: &ScanDescription, aggregate: Option<&PointsAggregateExec>) -> 
         filter_columns: WireColumns::of(&scan.filter_columns)?,
         anchor: scan.anchor.clone(),
         limit: scan.limit,
-        aggregation: aggregate.map(Grouping::of).transpose()?,
+        computation,
     })
 }
 
 pub(crate) fn decode_plan(
     bytes: &[u8],
     context: &TaskContext,
+    codec: &dyn PhysicalExtensionCodec,
 ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
     let plan: Plan = from_json(bytes)?;
     let session = table_session(context.session_config());
@@ -258,12 +297,8 @@ pub(crate) fn decode_plan(
     };
     let mut props = ExecutionProps::new();
     props.mark_start_execution(context.session_config().options().clone());
-    if scan.anchor.is_none() {
-        return Ok(Arc::new(DatasetsExec::new(scan, &props)?));
-    }
-    let points = PointsExec::new(scan, &props)?;
-    Ok(match plan.aggregation {
-        Some(grouping) => Arc::new(PointsAggregateExec::new(points, grouping.decode(context)?)?),
-        None => Arc::new(points),
+    Ok(match plan.computation {
+        Some(computation) => computation.decode(PointsExec::new(scan, &props)?, context, codec)?,
+        None => Arc::new(DatasetsExec::new(scan, &props)?),
     })
 }

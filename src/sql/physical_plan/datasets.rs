@@ -107,7 +107,12 @@ fn read(run: Arc<PartitionRun>) -> BoxStream<'static, Result<RecordBatch>> {
     let stored = run.scan.columns.iter().filter_map(ViewColumn::stored_field);
     let stored = Arc::new(Schema::new(stored.collect::<Vec<_>>()));
     let schema = run.scan.schema();
-    let chunks = run.candidates(stored.clone(), run.batch_size, run.scan.limit);
+    let chunks = run.candidates(
+        run.ranges.clone(),
+        stored.clone(),
+        run.batch_size,
+        run.scan.limit,
+    );
     let reads = chunks.map_ok(move |chunk| {
         let (run, stored) = (run.clone(), stored.clone());
         run.scan.table.runtime().run(async move {

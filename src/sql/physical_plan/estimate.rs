@@ -6,6 +6,7 @@ use arrow::datatypes::Schema;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 
+use super::formulas::Formulas;
 use super::partition_run::PartitionRun;
 use super::points::PointsExec;
 use super::scan::Scan;
@@ -71,10 +72,19 @@ async fn count(scan: &Scan, points: Option<&PointsExec>, range: &RowRange) -> Re
     ));
     let chunk = Chunk::new(range.fragment, vec![range.rows.clone()]);
     let sizes = match points {
-        Some(points) => points.reader(run.clone())?.cell_counts(&chunk).await?,
+        Some(points) => {
+            let reader = points.reader(run.clone(), Formulas::default())?;
+            let grid = reader.grid(&chunk).await?;
+            (0..chunk.len()).map(|row| grid.cells(row) as u64).collect()
+        }
         None => vec![1; chunk.len()],
     };
-    let left = run.candidates(Schema::empty().into(), chunk.len(), None);
+    let left = run.candidates(
+        run.ranges.clone(),
+        Schema::empty().into(),
+        chunk.len(),
+        None,
+    );
     let left: Vec<_> = left.try_collect().await?;
     let passed = left.iter().flat_map(Chunk::rows);
     let passed = passed.map(|row| sizes[(row - range.rows.start) as usize]);

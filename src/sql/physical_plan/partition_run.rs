@@ -64,9 +64,10 @@ impl PartitionRun {
         (self.memory_share() / 32).clamp(LEAST_CHUNK_BYTES, CHUNK_BYTES)
     }
 
-    /// The datasets that pass the stats and exact filters, in chunks sized for `leaves`.
+    /// The datasets of `ranges` that pass the stats and exact filters, in chunks sized for `leaves`.
     pub fn candidates(
         &self,
+        ranges: Vec<RowRange>,
         leaves: SchemaRef,
         rows: usize,
         limit: Option<usize>,
@@ -75,7 +76,7 @@ impl PartitionRun {
             rows,
             bytes: self.chunk_bytes(),
         };
-        let (table, ranges) = (&self.scan.table, self.ranges.clone());
+        let table = &self.scan.table;
         self.pushdown
             .selection
             .candidates(table, ranges, leaves, size, limit, &self.counters)

@@ -63,6 +63,21 @@ pub(crate) fn leaf_properties(schema: SchemaRef, partitions: usize) -> Arc<PlanP
     Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative))
 }
 
+/// Adds a list to what `EXPLAIN` shows for a scan.
+pub(crate) fn explain_list(
+    label: &str,
+    items: impl IntoIterator<Item = impl fmt::Display>,
+    format: DisplayFormatType,
+    f: &mut fmt::Formatter,
+) -> fmt::Result {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    let separator = match format {
+        DisplayFormatType::TreeRender => "\n",
+        _ => ", ",
+    };
+    write!(f, "{separator}{label}=[{}]", items.join(", "))
+}
+
 /// A scan description that is ready to run.
 #[derive(Clone, Debug)]
 pub(crate) struct Scan {

@@ -2,19 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::projection::update_expr;
-use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-use crate::sql::physical_plan::{AggregateKind, Aggregation, PointsAggregateExec, PointsExec};
+use super::compute_in_scan::as_scan;
+use crate::sql::physical_plan::{Aggregation, PointsAggregateExec};
 
 #[derive(Debug)]
 pub(crate) struct AggregateInScan;
@@ -45,53 +41,14 @@ impl PhysicalOptimizerRule for AggregateInScan {
 fn rewrite(aggregate: &AggregateExec) -> Option<Arc<dyn ExecutionPlan>> {
     let (mode, groups) = (*aggregate.mode(), aggregate.group_expr());
     let is_plain = matches!(mode, AggregateMode::Partial | AggregateMode::Single)
-        && groups.is_single()
         && aggregate.limit_options().is_none()
-        && aggregate.filter_expr().iter().all(Option::is_none)
         && aggregate.properties().output_ordering().is_none();
     if !is_plain {
         return None;
     }
-    let (mut projections, mut input) = (Vec::new(), aggregate.input());
-    while let Some(projection) = input.downcast_ref::<ProjectionExec>() {
-        projections.push(projection);
-        input = projection.input();
-    }
-    let points = input.downcast_ref::<PointsExec>()?;
-    if points.fetch().is_some() {
-        return None;
-    }
-    let on_scan = |expr: &Arc<dyn PhysicalExpr>| {
-        let expr = projections
-            .iter()
-            .try_fold(expr.clone(), |expr, projection| {
-                update_expr(&expr, projection.expr(), true).ok()?
-            })?;
-        (!is_volatile(&expr)).then_some(expr)
-    };
-
-    let keys: Vec<_> = groups
-        .expr()
-        .iter()
-        .map(|(expr, _)| on_scan(expr))
-        .collect::<Option<_>>()?;
-    let mut fields = aggregate.schema().fields()[..keys.len()].to_vec();
-    let mut measures = Vec::new();
-    for function in aggregate.aggr_expr() {
-        let [argument] = <[_; 1]>::try_from(function.expressions()).ok()?;
-        measures.push((AggregateKind::of(function)?, on_scan(&argument)?));
-        fields.extend(function.state_fields().ok()?);
-    }
-    let schema = Arc::new(Schema::new(fields));
-    let partial = PointsAggregateExec::new(
-        points.clone(),
-        Aggregation {
-            keys,
-            measures,
-            schema,
-        },
-    );
-    let partial: Arc<dyn ExecutionPlan> = Arc::new(partial.ok()?);
+    let points = as_scan(aggregate.input()).filter(|points| points.fetch().is_none())?;
+    let aggregation = Aggregation::of(aggregate, &points)?;
+    let partial: Arc<dyn ExecutionPlan> = Arc::new(PointsAggregateExec::new(points, aggregation));
     if mode == AggregateMode::Partial {
         return Some(partial);
     }
@@ -99,7 +56,7 @@ fn rewrite(aggregate: &AggregateExec) -> Option<Arc<dyn ExecutionPlan>> {
         AggregateMode::Final,
         groups.as_final(),
         aggregate.aggr_expr().to_vec(),
-        aggregate.filter_expr().to_vec(),
+        vec![None; aggregate.aggr_expr().len()],
         Some(partial).filter(|partial| partial.output_partitioning().partition_count() == 1)?,
         aggregate.input_schema(),
     );

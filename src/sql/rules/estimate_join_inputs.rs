@@ -10,7 +10,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateInputMode};
 use datafusion::physical_plan::joins::{
-    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec,
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
 };
 
 use crate::sql::physical_plan::{DatasetsExec, PointsExec, Scan, estimate_rows};
@@ -20,6 +20,10 @@ type Plan = Arc<dyn ExecutionPlan>;
 /// The groups that a grouping is taken to have for each row. DataFusion takes one, and so would
 /// see no reason to keep the means of some points in memory rather than the points.
 const GROUPS_PER_ROW: f64 = 0.01;
+
+/// One task builds a shared table, which takes a small part of the time if the other side has so
+/// many times the rows.
+const FAR_LARGER: usize = 64;
 
 /// Must run before DataFusion's choice of joins.
 #[derive(Debug)]
@@ -33,7 +37,7 @@ impl PhysicalOptimizerRule for EstimateJoinInputs {
                 || plan.is::<NestedLoopJoinExec>()
                 || plan.is::<CrossJoinExec>();
             match is_join {
-                true => with_estimates(plan, 1.0),
+                true => with_estimates(plan, 1.0)?.transform_data(sharing_small_side),
                 false => Ok(Transformed::no(plan)),
             }
         });
@@ -46,6 +50,25 @@ impl PhysicalOptimizerRule for EstimateJoinInputs {
 
     fn schema_check(&self) -> bool {
         true
+    }
+}
+
+/// Has a hash join share its table among all partitions, if that spares the shuffle of a far larger side.
+fn sharing_small_side(plan: Plan) -> Result<Transformed<Plan>> {
+    let join = plan.downcast_ref::<HashJoinExec>();
+    let Some(join) = join.filter(|join| *join.partition_mode() == PartitionMode::Auto) else {
+        return Ok(Transformed::no(plan));
+    };
+    let is_ours = |node: &Plan| Ok(node.is::<PointsExec>());
+    let rows = |side: &Plan| Some(*side.partition_statistics(None).ok()?.num_rows.get_value()?);
+    match rows(join.left()).zip(rows(join.right())) {
+        Some((a, b)) if a.min(b) <= a.max(b) / FAR_LARGER && plan.exists(is_ours)? => {
+            let shared = join
+                .builder()
+                .with_partition_mode(PartitionMode::CollectLeft);
+            Ok(Transformed::yes(shared.build_exec()?))
+        }
+        _ => Ok(Transformed::no(plan)),
     }
 }
 

@@ -23,24 +23,22 @@ use crate::{Error, Result, nd};
 #[derive(Debug)]
 pub(crate) struct Condition {
     pub schema: SchemaRef,
-    expr: Arc<dyn PhysicalExpr>,
+    pub expr: Arc<dyn PhysicalExpr>,
 }
 
 impl Condition {
     /// The rows for which the predicate is true. `batch` must have the condition's schema.
     pub(crate) fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        self.among(batch, &BooleanBuffer::new_set(batch.num_rows()))
-    }
-
-    /// The same, for just the `rows` of `batch`. No other row can cause an error.
-    pub(crate) fn among(&self, batch: &RecordBatch, rows: &BooleanBuffer) -> Result<BooleanBuffer> {
-        true_among(&self.expr, batch, rows)
+        let all = BooleanBuffer::new_set(batch.num_rows());
+        true_among(&self.expr, batch, &all)
     }
 }
 
+/// Those of the `rows` of `batch` for which `expr` is true. No other row can cause an error.
+///
 /// A part of an `AND` or `OR` fails only on a row that the other parts leave undecided. So in
 /// `qc <> 'x' AND CAST(qc AS INT) < 3`, the first part guards the second.
-fn true_among(
+pub(crate) fn true_among(
     expr: &Arc<dyn PhysicalExpr>,
     batch: &RecordBatch,
     rows: &BooleanBuffer,
@@ -98,7 +96,7 @@ pub(crate) fn narrow_in_turns<P>(
 }
 
 /// The rows in which `value` is true, and not false or NULL.
-fn is_true(value: ColumnarValue, rows: usize) -> Result<BooleanBuffer> {
+pub(crate) fn is_true(value: ColumnarValue, rows: usize) -> Result<BooleanBuffer> {
     let array = value.cast_to(&DataType::Boolean, None)?.into_array(rows)?;
     let values = array.as_boolean().values();
     Ok(array

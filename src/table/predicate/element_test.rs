@@ -58,6 +58,19 @@ impl ElementTest {
             .map_or("", |entry| entry.0)
     }
 
+    /// The comparison of an element, on the left of `operator`, with an operand.
+    pub(crate) fn of_operator(operator: Operator) -> Option<Self> {
+        Some(Self::Compare(match operator {
+            Operator::Eq => Comparison::Eq,
+            Operator::NotEq => Comparison::NotEq,
+            Operator::Lt => Comparison::Lt,
+            Operator::LtEq => Comparison::LtEq,
+            Operator::Gt => Comparison::Gt,
+            Operator::GtEq => Comparison::GtEq,
+            _ => return None,
+        }))
+    }
+
     /// Reads `expr` as a test of something that `subject` accepts: the subject, the test and its
     /// operands. The subject of a comparison may be on either side.
     pub(crate) fn find<'a, S>(
@@ -70,16 +83,7 @@ impl ElementTest {
                     Some(left) => (left, binary.op, &*binary.right),
                     None => (subject(&binary.right)?, binary.op.swap()?, &*binary.left),
                 };
-                let comparison = match operator {
-                    Operator::Eq => Comparison::Eq,
-                    Operator::NotEq => Comparison::NotEq,
-                    Operator::Lt => Comparison::Lt,
-                    Operator::LtEq => Comparison::LtEq,
-                    Operator::Gt => Comparison::Gt,
-                    Operator::GtEq => Comparison::GtEq,
-                    _ => return None,
-                };
-                Some((subject, Self::Compare(comparison), vec![operand]))
+                Some((subject, Self::of_operator(operator)?, vec![operand]))
             }
             Expr::Between(between) => {
                 let test = Self::Between {

@@ -14,7 +14,7 @@ mod tests;
 mod text_limits;
 mod translate;
 
-pub(crate) use condition::{Compiler, Condition, narrow_in_turns};
+pub(crate) use condition::{Compiler, Condition, is_true, narrow_in_turns, true_among};
 pub(crate) use element_test::ElementTest;
 pub(crate) use functions::{FunctionInfo, StatsUse};
 pub(crate) use lance_sql::parse_lance_filter;
@@ -22,4 +22,4 @@ pub(crate) use paths::GET_FIELD;
 pub(crate) use prune::parse_prune;
 pub(crate) use stats_filter::StatsFilter;
 pub(crate) use text_limits::TextLimits;
-pub(crate) use translate::{Meaning, Translation, Translator};
+pub(crate) use translate::{Meaning, Translation, Translator, compares_alike};

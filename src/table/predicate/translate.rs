@@ -292,7 +292,7 @@ impl Translator<'_> {
 }
 
 /// Whether a value of `from` compares with a literal of `to` as it would after a cast to `to`.
-fn compares_alike(from: &DataType, to: &DataType) -> bool {
+pub(crate) fn compares_alike(from: &DataType, to: &DataType) -> bool {
     use DataType::{Duration, Float16, Float32, Float64, Timestamp};
     let wider = from.primitive_width() < to.primitive_width();
     let no_coarser = |from: &TimeUnit, to: &TimeUnit| from <= to;

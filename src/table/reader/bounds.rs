@@ -1,4 +1,5 @@
-//! The least and greatest value of a variable in each row of a fragment, kept between queries.
+//! What a fragment tells of a variable without its values: their counts, and the least and
+//! greatest in each row, which are kept between queries.
 //!
 //! Stored stats are used only where they cannot be stale. Another program may leave them out,
 //! copy them along with changed values, or rename a variable and not its stats; then the bounds
@@ -17,6 +18,7 @@ use super::ranges::{BATCH_BYTES, BATCH_ROWS, first_rows};
 use super::reads::Reads;
 use crate::nd::VALUES;
 use crate::table::handle::Table;
+use crate::table::schema::counts::{ValueCounts, noted_counts};
 use crate::table::schema::{Leaves, leaf_ids, names, stats};
 use crate::table::store::FileChecksums;
 use crate::{Error, Result};
@@ -75,6 +77,25 @@ impl Table {
         let written = &opened.metadata.file_schema.fields;
         let [values, min, max] = [values, min.1, max.1].map(|leaf| owner(written, leaf));
         Ok(min == max && values.map(names::stats_column).as_deref() == min)
+    }
+
+    /// The counts of `variable` in all rows of a fragment, deleted ones included, if they are known.
+    pub(crate) async fn value_counts(
+        &self,
+        fragment: usize,
+        variable: &str,
+        reads: &Reads,
+    ) -> Result<Option<ValueCounts>> {
+        let Some((file, leaf)) = self.leaf_of(fragment, variable, VALUES) else {
+            return Ok(Some(ValueCounts::default()));
+        };
+        // Another program may copy the notes of our file to one with other values.
+        if FileChecksums::in_name(&file.path).is_none() {
+            return Ok(None);
+        }
+        let rows = self.fragment(fragment).physical_rows;
+        let opened = self.access(reads).open(file, rows).await?;
+        Ok(noted_counts(&opened.metadata.file_schema, leaf))
     }
 
     async fn compute_bounds(

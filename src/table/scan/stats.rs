@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch, StructArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{Field, FieldRef, Fields, Schema, SchemaRef};
 use datafusion::logical_expr::Expr;
 use futures::future::try_join_all;
 
 use super::chunk::{Chunk, ScanCounters};
 use crate::nd::any::BoundsVerdict;
-use crate::nd::batch_of;
+use crate::nd::{batch_of, variable_field};
 use crate::table::handle::Table;
 use crate::table::predicate::{Compiler, Condition, StatsFilter};
 use crate::table::schema::names::stats_column;
@@ -76,6 +76,25 @@ impl StatsStage {
             chunk.len(),
         )?;
         evaluate(&self.filter, &bounds, &exact)
+    }
+}
+
+impl Chunk {
+    /// The `min` and `max` of a variable's `values` in each row, if the table has them. The struct
+    /// is null where a row lacks the variable.
+    pub(crate) async fn bounds(
+        &self,
+        table: &Table,
+        values: &Field,
+        counters: &ScanCounters,
+    ) -> Result<Option<StructArray>> {
+        let variable = variable_field(values.name(), values.data_type().clone(), Fields::empty());
+        let Some(field) = stats::field(&variable).filter(|_| table.has_stats()) else {
+            return Ok(None);
+        };
+        let (field, reads) = (field.into(), &counters.reads);
+        let bounds = table.bounds(self.fragment, values.name(), &field, reads);
+        Ok(self.pick(&bounds.await?)?.as_struct_opt().cloned())
     }
 }
 

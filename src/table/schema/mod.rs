@@ -1,6 +1,7 @@
 //! The stored schema: names, leaves, dimensions, encodings and stats. No I/O.
 
 mod assemble;
+pub(crate) mod counts;
 pub(crate) mod dims;
 pub(crate) mod encoding;
 mod leaves;

@@ -9,11 +9,11 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
-use super::partial::Partial;
-use super::state::{Aggregation, State};
-use crate::Result;
+use super::aggregation::Aggregation;
+use super::partial::partial_states;
+use super::state::State;
 use crate::sql::physical_plan::points::PointsExec;
-use crate::sql::physical_plan::scan::leaf_properties;
+use crate::sql::physical_plan::scan::{explain_list, leaf_properties};
 
 #[derive(Debug)]
 pub(crate) struct PointsAggregateExec {
@@ -23,15 +23,13 @@ pub(crate) struct PointsAggregateExec {
 }
 
 impl PointsAggregateExec {
-    /// Fails if a key or a measure has a type that is not supported here.
-    pub(crate) fn new(points: PointsExec, aggregation: Aggregation) -> Result<Self> {
+    pub(crate) fn new(points: PointsExec, aggregation: Aggregation) -> Self {
         let scan = &points.scan.description;
-        State::new(&aggregation, &scan.columns)?;
-        Ok(Self {
+        Self {
             properties: leaf_properties(aggregation.schema.clone(), scan.partitions.len()),
             aggregation: Arc::new(aggregation),
             points,
-        })
+        }
     }
 }
 
@@ -65,8 +63,9 @@ impl ExecutionPlan for PointsAggregateExec {
             .with_can_spill(true)
             .register(context.memory_pool());
         self.points.scan.run(self, partition, &context, |run| {
-            let reader = self.points.reader(run)?;
-            Ok(Partial::new(reader, self.aggregation.clone(), memory).batches())
+            let (_, formulas) = State::new(&self.aggregation, &run.scan)?;
+            let reader = self.points.reader(run, formulas)?;
+            Ok(partial_states(reader, self.aggregation.clone(), memory))
         })
     }
 
@@ -77,23 +76,10 @@ impl ExecutionPlan for PointsAggregateExec {
 
 impl DisplayAs for PointsAggregateExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let keys: Vec<_> = self
-            .aggregation
-            .keys
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        let measures = self.aggregation.measures.iter();
-        let measures: Vec<_> = measures
-            .map(|(function, expr)| format!("{}({expr})", function.name()))
-            .collect();
-        let separator = if format == DisplayFormatType::TreeRender {
-            "\n"
-        } else {
-            ", "
-        };
-        self.points.fmt_as(format, f)?;
-        write!(f, "{separator}group_by=[{}]", keys.join(", "))?;
-        write!(f, "{separator}partial_aggregates=[{}]", measures.join(", "))
+        let mut points = self.points.clone();
+        points.projection = None;
+        points.fmt_as(format, f)?;
+        explain_list("group_by", &self.aggregation.keys, format, f)?;
+        explain_list("partial_aggregates", &self.aggregation.calls, format, f)
     }
 }

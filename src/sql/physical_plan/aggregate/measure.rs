@@ -1,243 +1,226 @@
-//! One aggregate function and its argument.
+//! Chooses the kernel of an aggregate function, and feeds it.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, UInt64Array};
+use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int64Type};
 use datafusion::functions_aggregate::average::Avg;
+use datafusion::functions_aggregate::correlation::Correlation;
 use datafusion::functions_aggregate::count::Count;
+use datafusion::functions_aggregate::covariance::{CovariancePopulation, CovarianceSample};
 use datafusion::functions_aggregate::min_max::{Max, Min};
+use datafusion::functions_aggregate::regr::Regr;
+use datafusion::functions_aggregate::stddev::{Stddev, StddevPop};
 use datafusion::functions_aggregate::sum::Sum;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion::physical_expr::expressions::{CastExpr, Column, Literal};
-use serde::{Deserialize, Serialize};
+use datafusion::functions_aggregate::variance::{VariancePopulation, VarianceSample};
+use datafusion::physical_expr::expressions::{CastExpr, Column};
 
-use super::expressions::CellExprs;
-use super::reduce::{CountValid, Reducer, fold};
-use super::stretch::Stretch;
-use crate::nd::broadcast::{Run, cell_count};
-use crate::sql::corrections::{WIDE_SUM, beneath_comparable, beneath_extreme};
-use crate::sql::physical_plan::points::{Loaded, PointsReader};
+use super::accumulator::accumulator;
+use super::aggregation::Call;
+use super::moments::{Moment, Moments};
+use super::numbers::Numbers;
+use super::reduce::{CountValid, Output, Reducer, fold};
+use crate::Result;
+use crate::sql::corrections::{WIDE_SUM, beneath_comparable};
+use crate::sql::physical_plan::formulas::{Cells, Computed, Expression, Formula, Formulas};
+use crate::sql::physical_plan::points::Cursor;
+use crate::table::predicate::is_true;
 use crate::table::scan::{ColumnSource, ViewColumn};
-use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum AggregateKind {
-    Count,
-    Sum,
-    Avg,
-    Min,
-    Max,
-}
-
-impl AggregateKind {
-    /// Recognized by type, since a host may give these names to functions of its own.
-    pub(crate) fn of(call: &AggregateFunctionExpr) -> Option<Self> {
-        let function = beneath_extreme(call.fun()).inner();
-        let known = [
-            (function.is::<Count>(), Self::Count),
-            (function.is::<Sum>(), Self::Sum),
-            (function.is::<Avg>(), Self::Avg),
-            (function.is::<Min>(), Self::Min),
-            (function.is::<Max>(), Self::Max),
-        ];
-        let is_plain = !call.is_distinct() && call.order_bys().is_empty();
-        known
-            .into_iter()
-            .find_map(|(found, known)| (found && is_plain).then_some(known))
-    }
-
-    pub(super) fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
+#[derive(Clone, Copy)]
 enum Argument {
-    /// A constant that is not null, as in `count(*)`.
-    Always,
-    /// A float variable, whose NaN the reducer skips.
+    /// A float variable, whose NaN the kernel skips.
     Floats(usize),
-    /// Any expression, cast to the type that the reducer takes. NaN is a value here.
-    Computed(CellExprs, DataType),
+    /// Any expression. NaN is a value here.
+    Computed(Formula),
 }
 
+/// One aggregate function while it runs.
 pub(super) struct Measure {
-    function: AggregateKind,
-    argument: Argument,
-    /// The type of the argument as DataFusion sees it.
-    data_type: DataType,
-    reducer: Box<dyn Reducer>,
-}
-
-macro_rules! float_reducer {
-    ($function:expr, $arrow:ty, $native:ty) => {{
-        let is_number = |value: $native| !value.is_nan();
-        let (least, greatest) = (<$native>::NEG_INFINITY, <$native>::INFINITY);
-        match $function {
-            AggregateKind::Min => {
-                fold::<$arrow, $arrow>(greatest, is_number, |v| v, |a, b| if b < a { b } else { a })
-            }
-            AggregateKind::Max => {
-                fold::<$arrow, $arrow>(least, is_number, |v| v, |a, b| if b > a { b } else { a })
-            }
-            AggregateKind::Count | AggregateKind::Sum | AggregateKind::Avg => {
-                fold::<$arrow, Float64Type>(0.0, is_number, f64::from, |a, b| a + b)
-            }
-        }
-    }};
+    arguments: Vec<Argument>,
+    filter: Option<Formula>,
+    pub reducer: Box<dyn Reducer>,
 }
 
 impl Measure {
-    pub(super) const BYTES_PER_GROUP: usize = 16;
-
-    /// Fails for an argument that is not supported here.
+    /// `call` is over `columns`. What it needs of them is added to `formulas`.
     pub(super) fn new(
-        function: AggregateKind,
-        expr: &Arc<dyn PhysicalExpr>,
-        outputs: &[ViewColumn],
+        call: &Call,
+        has_keys: bool,
+        columns: &[ViewColumn],
+        formulas: &mut Formulas,
     ) -> Result<Self> {
-        use DataType::{Date32, Date64, Duration, Float32, Float64, Int64, Timestamp, UInt64};
-        let data_type = expr.data_type(&ViewColumn::schema(outputs))?;
-        let computed = |input: DataType| -> Result<Argument> {
-            Ok(Argument::Computed(
-                CellExprs::new(std::slice::from_ref(expr), outputs)?,
-                input,
-            ))
-        };
-        let is_constant = expr
-            .downcast_ref::<Literal>()
-            .is_some_and(|literal| !literal.value().is_null());
-        let orders_as_int64 = matches!(data_type, Timestamp(..) | Duration(_) | Date32 | Date64)
-            || (data_type.is_integer() && data_type != UInt64);
-        let variable = float_variable(beneath_comparable(expr), outputs);
-        let (argument, reducer): (_, Box<dyn Reducer>) = match (function, variable, &data_type) {
-            (_, Some((column, Float32)), _) => (
-                Argument::Floats(column),
-                float_reducer!(function, Float32Type, f32),
-            ),
-            (_, Some((column, _)), _) => (
-                Argument::Floats(column),
-                float_reducer!(function, Float64Type, f64),
-            ),
-            (AggregateKind::Count, ..) if is_constant => {
-                (Argument::Always, Box::<CountValid>::default())
-            }
-            (AggregateKind::Count, ..) => {
-                (computed(data_type.clone())?, Box::<CountValid>::default())
-            }
-            (AggregateKind::Sum | AggregateKind::Avg, _, Float64) => (
-                computed(Float64)?,
-                fold::<Float64Type, Float64Type>(0.0, |_| true, |v| v, |a, b| a + b),
-            ),
-            (AggregateKind::Sum, _, Int64) => (
-                computed(Int64)?,
-                fold::<Int64Type, Int64Type>(0, |_| true, |v| v, i64::wrapping_add),
-            ),
-            (AggregateKind::Sum, ..) if let Some(narrow) = widened_int64(expr, outputs) => (
-                Argument::Computed(
-                    CellExprs::new(std::slice::from_ref(narrow), outputs)?,
-                    Int64,
-                ),
-                fold::<Int64Type, Decimal128Type>(0, |_| true, i128::from, i128::wrapping_add),
-            ),
-            (AggregateKind::Sum, ..) if data_type == WIDE_SUM => (
-                computed(WIDE_SUM)?,
-                fold::<Decimal128Type, Decimal128Type>(0, |_| true, |v| v, i128::wrapping_add),
-            ),
-            (AggregateKind::Min, ..) if orders_as_int64 => (
-                computed(Int64)?,
-                fold::<Int64Type, Int64Type>(i64::MAX, |_| true, |v| v, i64::min),
-            ),
-            (AggregateKind::Max, ..) if orders_as_int64 => (
-                computed(Int64)?,
-                fold::<Int64Type, Int64Type>(i64::MIN, |_| true, |v| v, i64::max),
-            ),
-            _ => {
-                return Err(Error::Internal(format!(
-                    "a scan has no {} of {data_type}",
-                    function.name()
-                )));
-            }
+        let filter = call.filter.as_ref().map(|it| formulas.add(it, columns));
+        let filter = filter.transpose()?;
+        let (reducer, arguments) = if let Some((reducer, variable)) = of_floats(call, columns) {
+            (reducer, vec![Argument::Floats(formulas.column(variable))])
+        } else {
+            let (reducer, arguments) = match kernel(call, has_keys, columns)? {
+                Some(ours) => ours,
+                None => (accumulator(&call.function, has_keys)?, &call.arguments[..]),
+            };
+            let add = |expr| formulas.add(expr, columns).map(Argument::Computed);
+            (reducer, arguments.iter().map(add).collect::<Result<_>>()?)
         };
         Ok(Self {
-            function,
-            argument,
-            data_type,
+            arguments,
+            filter,
             reducer,
         })
     }
 
+    /// Adds `cells`, which are in `groups`. There are `count` groups.
     pub(super) fn update(
         &mut self,
-        reader: &PointsReader,
-        loaded: &Loaded,
-        runs: &[Run],
-        stretches: &[Stretch],
-        groups: usize,
+        cursor: &mut Cursor,
+        cells: &mut Cells,
+        groups: &Numbers,
+        count: usize,
     ) -> Result<()> {
-        let values: ArrayRef = match &self.argument {
-            Argument::Always => Arc::new(BooleanArray::new(
-                BooleanBuffer::new_unset(cell_count(runs)),
-                None,
-            )),
-            Argument::Floats(column) => loaded.column_with_nan(reader.outputs[*column], runs)?,
-            Argument::Computed(expr, input) => {
-                cast(&expr.evaluate(reader, loaded, runs)?[0], input)?
-            }
+        let taken = self.filter.map(|filter| cursor.value(cells, filter));
+        let taken = taken.map(|taken| is_true(taken?.into(), cells.len));
+        let taken = taken.transpose()?;
+        let values = self.arguments.iter();
+        let values = values.map(|argument| argument.values(cursor, cells, taken.as_ref()));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        self.reducer.update(&values, taken.as_ref(), groups, count)
+    }
+}
+
+impl Argument {
+    /// Only a cell that is `taken` can cause an error.
+    fn values(
+        self,
+        cursor: &mut Cursor,
+        cells: &mut Cells,
+        taken: Option<&BooleanBuffer>,
+    ) -> Result<ArrayRef> {
+        let Cursor {
+            loaded, computed, ..
+        } = cursor;
+        let (formula, taken) = match (self, taken) {
+            (Self::Floats(column), _) => return Computed::floats(loaded, cells, column),
+            (Self::Computed(formula), None) => return computed.value(loaded, cells, formula),
+            (Self::Computed(formula), Some(taken)) => (formula, taken),
         };
-        self.reducer.update(&values, stretches, groups);
-        Ok(())
-    }
-
-    /// The state columns of the function.
-    pub(super) fn finish(self) -> Result<Vec<ArrayRef>> {
-        let (results, counts) = self.reducer.finish();
-        Ok(match self.function {
-            AggregateKind::Count => vec![Arc::new(Int64Array::from_iter_values(
-                counts.iter().map(|n| *n as i64),
-            ))],
-            AggregateKind::Avg => {
-                let counts = UInt64Array::new(counts.into(), results.nulls().cloned());
-                vec![Arc::new(counts), results]
-            }
-            AggregateKind::Sum if self.data_type == WIDE_SUM => {
-                let sums = results.as_primitive::<Decimal128Type>().clone();
-                vec![Arc::new(sums.with_data_type(WIDE_SUM))]
-            }
-            AggregateKind::Sum | AggregateKind::Min | AggregateKind::Max => {
-                vec![cast(&results, &self.data_type)?]
-            }
-        })
+        if let Some(values) = computed.attempt(loaded, cells, formula) {
+            return Ok(values);
+        }
+        let (expr, inputs) = computed.as_written(loaded, cells, formula)?;
+        let values = expr.evaluate_selection(&inputs, &BooleanArray::from(taken.clone()))?;
+        Ok(values.into_array(cells.len)?)
     }
 }
 
-/// The argument of `expr`, if that is an int64 which is cast to be summed without overflow.
-fn widened_int64<'a>(
-    expr: &'a Arc<dyn PhysicalExpr>,
-    outputs: &[ViewColumn],
-) -> Option<&'a Arc<dyn PhysicalExpr>> {
-    let cast = expr.downcast_ref::<CastExpr>()?;
-    let from = cast.expr().data_type(&ViewColumn::schema(outputs)).ok()?;
-    (from == DataType::Int64 && *cast.cast_type() == WIDE_SUM).then(|| cast.expr())
+/// The state of `call`, if it is one of the five simple functions.
+fn output(call: &Call) -> Option<Output> {
+    if call.is::<Count>() {
+        return Some(Output::Count);
+    } else if call.is::<Avg>() {
+        return Some(Output::Mean);
+    }
+    let is_value = call.is::<Sum>() || call.is::<Min>() || call.is::<Max>();
+    is_value.then(|| Output::Value(call.function.field().data_type().clone()))
 }
 
-/// The output column and its type, if `expr` is a float variable, perhaps widened to float64.
-fn float_variable<'a>(
-    expr: &Arc<dyn PhysicalExpr>,
-    outputs: &'a [ViewColumn],
-) -> Option<(usize, &'a DataType)> {
-    let widened = expr
-        .downcast_ref::<CastExpr>()
-        .filter(|cast| *cast.cast_type() == DataType::Float64);
-    let index = widened
-        .map_or(expr, CastExpr::expr)
-        .downcast_ref::<Column>()?
-        .index();
-    let ViewColumn { field, source } = outputs.get(index)?;
-    let is_float = matches!(field.data_type(), DataType::Float32 | DataType::Float64);
-    (is_float && matches!(source, ColumnSource::Elements { .. }))
-        .then(|| (index, field.data_type()))
+/// The kernel and the variable, if `call` is a simple function of a float variable, which may be
+/// widened to float64.
+fn of_floats<'a>(
+    call: &Call,
+    columns: &'a [ViewColumn],
+) -> Option<(Box<dyn Reducer>, &'a ViewColumn)> {
+    let ([argument], output) = (&call.arguments[..], output(call)?) else {
+        return None;
+    };
+    let argument = beneath_comparable(argument);
+    let widened = argument.downcast_ref::<CastExpr>();
+    let widened = widened.filter(|cast| *cast.cast_type() == DataType::Float64);
+    let bare = widened.map_or(argument, CastExpr::expr);
+    let variable = &columns[bare.downcast_ref::<Column>()?.index()];
+    macro_rules! reducer {
+        ($arrow:ty, $native:ty) => {{
+            let is_number = |value: $native| !value.is_nan();
+            if call.is::<Min>() {
+                let least = |a, b| if b < a { b } else { a };
+                fold::<$arrow, $arrow>(output, <$native>::INFINITY, is_number, |v| v, least)
+            } else if call.is::<Max>() {
+                let greatest = |a, b| if b > a { b } else { a };
+                fold::<$arrow, $arrow>(output, <$native>::NEG_INFINITY, is_number, |v| v, greatest)
+            } else {
+                fold::<$arrow, Float64Type>(output, 0.0, is_number, f64::from, |a, b| a + b)
+            }
+        }};
+    }
+    let reducer = match (variable.field.data_type(), &variable.source) {
+        (DataType::Float32, ColumnSource::Elements { .. }) => reducer!(Float32Type, f32),
+        (DataType::Float64, ColumnSource::Elements { .. }) => reducer!(Float64Type, f64),
+        _ => return None,
+    };
+    Some((reducer, variable))
+}
+
+/// Our kernel for `call` and the arguments that it takes, if we have one that pays.
+fn kernel<'a>(
+    call: &'a Call,
+    has_keys: bool,
+    columns: &[ViewColumn],
+) -> Result<Option<(Box<dyn Reducer>, &'a [Expression])>> {
+    use DataType::{Date32, Date64, Duration, Float64, Int64, Timestamp, UInt64};
+    let (schema, arguments) = (ViewColumn::schema(columns), &call.arguments[..]);
+    if call.is::<Count>() {
+        let tested = if call.counts_rows() { &[] } else { arguments };
+        return Ok(Some((Box::<CountValid>::default(), tested)));
+    }
+    let ([argument], Some(output)) = (arguments, output(call)) else {
+        return Ok(moments(call, has_keys).map(|reducer| (reducer, arguments)));
+    };
+    let data_type = argument.data_type(&schema)?;
+    let orders_as_int64 = matches!(data_type, Timestamp(..) | Duration(_) | Date32 | Date64)
+        || (data_type.is_integer() && data_type != UInt64);
+    let (is_min, is_max, is_sum) = (call.is::<Min>(), call.is::<Max>(), call.is::<Sum>());
+    let reducer = match data_type {
+        Float64 if !is_min && !is_max => {
+            fold::<Float64Type, Float64Type>(output, 0.0, |_| true, |v| v, |a, b| a + b)
+        }
+        Int64 if is_sum => {
+            fold::<Int64Type, Int64Type>(output, 0, |_| true, |v| v, i64::wrapping_add)
+        }
+        // An int64 that is cast to be summed without overflow.
+        WIDE_SUM
+            if is_sum
+                && let Some(cast) = argument.downcast_ref::<CastExpr>()
+                && cast.expr().data_type(&schema)? == Int64 =>
+        {
+            let (widen, add) = (i128::from, i128::wrapping_add);
+            let reducer = fold::<Int64Type, Decimal128Type>(output, 0, |_| true, widen, add);
+            return Ok(Some((reducer, std::slice::from_ref(cast.expr()))));
+        }
+        _ if is_min && orders_as_int64 => {
+            fold::<Int64Type, Int64Type>(output, i64::MAX, |_| true, |v| v, i64::min)
+        }
+        _ if is_max && orders_as_int64 => {
+            fold::<Int64Type, Int64Type>(output, i64::MIN, |_| true, |v| v, i64::max)
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some((reducer, arguments)))
+}
+
+fn moments(call: &Call, has_keys: bool) -> Option<Box<dyn Reducer>> {
+    use Moment::{Mean, Products, Squares};
+    let is_spread = call.is::<Stddev>()
+        || call.is::<StddevPop>()
+        || call.is::<VarianceSample>()
+        || call.is::<VariancePopulation>();
+    Some(if is_spread {
+        Moments::<1>::boxed(&[Mean(0), Squares(0)])
+    } else if call.is::<CovarianceSample>() || call.is::<CovariancePopulation>() {
+        Moments::<2>::boxed(&[Mean(0), Mean(1), Products])
+    } else if call.is::<Regr>() {
+        Moments::<2>::boxed(&[Mean(1), Mean(0), Squares(1), Squares(0), Products])
+    } else if call.is::<Correlation>() && !has_keys {
+        // With keys, DataFusion's state has plain sums, and its kernel no division.
+        Moments::<2>::boxed(&[Mean(0), Squares(0), Mean(1), Squares(1), Products])
+    } else {
+        return None;
+    })
 }

@@ -1,21 +1,22 @@
 //! Partial aggregation inside a points scan.
 //!
-//! DataFusion hashes a key and updates an accumulator for every row. Neighbouring cells mostly
-//! share their key, so the scan looks a key up once per stretch of cells, and reduces the stretch
-//! with vector instructions.
+//! DataFusion hashes all keys of every row. Here each key is numbered at its own shape, and the
+//! group of a cell follows from those numbers by a table. Neighbouring cells mostly share their
+//! group, so the common functions reduce a stretch of them with vector instructions. All others
+//! are DataFusion's own accumulators.
 
-mod coded_keys;
+mod accumulator;
+mod aggregation;
 mod exec;
-mod expressions;
 mod groups;
 mod measure;
+mod moments;
+mod numbers;
+mod pairs;
 mod partial;
 mod reduce;
-mod rounding;
 mod state;
-mod stretch;
-mod unseen;
+mod summary;
 
+pub(crate) use aggregation::Aggregation;
 pub(crate) use exec::PointsAggregateExec;
-pub(crate) use measure::AggregateKind;
-pub(crate) use state::Aggregation;

@@ -5,41 +5,82 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
-use super::state::{Aggregation, State};
+use super::aggregation::Aggregation;
+use super::state::State;
+use super::summary::Summary;
 use crate::Result;
-use crate::nd::broadcast::Slabs;
-use crate::sql::physical_plan::points::{Loaded, PointsReader};
+use crate::sql::physical_plan::formulas::Loaded;
+use crate::sql::physical_plan::points::{Cursor, PointsReader};
+use crate::table::scan::RowRange;
 
-pub(super) struct Partial {
+/// How many fragments are summarized at once.
+const SUMMARIES_AT_ONCE: usize = 16;
+
+/// The keys and states of one partition. A key may come several times.
+pub(super) fn partial_states(
     reader: Arc<PointsReader>,
     aggregation: Arc<Aggregation>,
     memory: MemoryReservation,
-    chunks: BoxStream<'static, Result<Loaded>>,
-    /// The chunk in which the groups last filled up, and its remaining cells.
-    unfinished: Option<(Loaded, Slabs)>,
-    is_done: bool,
-}
-
-impl Partial {
-    pub(super) fn new(
-        reader: Arc<PointsReader>,
-        aggregation: Arc<Aggregation>,
-        memory: MemoryReservation,
-    ) -> Self {
-        Self {
-            chunks: reader.chunks(),
+) -> BoxStream<'static, Result<RecordBatch>> {
+    let started = async move {
+        let (summaries, rest) = summarize(&reader, &aggregation).await?;
+        let partial = Partial {
+            chunks: reader.chunks(rest),
             reader,
             aggregation,
             memory,
             unfinished: None,
             is_done: false,
+        };
+        Result::<_>::Ok(stream::iter(summaries).map(Ok).chain(partial.batches()))
+    };
+    started.try_flatten_stream().boxed()
+}
+
+/// The states that stats and shapes give, and the ranges for which they give none.
+async fn summarize(
+    reader: &Arc<PointsReader>,
+    aggregation: &Arc<Aggregation>,
+) -> Result<(Vec<RecordBatch>, Vec<RowRange>)> {
+    let ranges = reader.run.ranges.clone();
+    if Summary::of(reader, aggregation).is_none() {
+        return Ok((Vec::new(), ranges));
+    }
+    let shared = (reader.clone(), aggregation.clone());
+    let found = stream::iter(ranges).map(move |range| {
+        let (reader, aggregation) = shared.clone();
+        reader.run.scan.table.runtime().run(async move {
+            match Summary::of(&reader, &aggregation) {
+                Some(summary) => Ok(summary.states(&range).await?.ok_or(range)),
+                None => Ok(Err(range)),
+            }
+        })
+    });
+    let mut found = found.buffered(SUMMARIES_AT_ONCE).boxed();
+    let (mut summaries, mut rest) = (Vec::new(), Vec::new());
+    while let Some(outcome) = found.try_next().await? {
+        match outcome {
+            Ok(states) => summaries.extend((states.num_rows() > 0).then_some(states)),
+            Err(range) => rest.push(range),
         }
     }
+    Ok((summaries, rest))
+}
 
-    /// The keys and states. A key comes again after each time that the groups are handed on.
-    pub(super) fn batches(self) -> BoxStream<'static, Result<RecordBatch>> {
+struct Partial {
+    reader: Arc<PointsReader>,
+    aggregation: Arc<Aggregation>,
+    memory: MemoryReservation,
+    chunks: BoxStream<'static, Result<Loaded>>,
+    /// The chunk in which the groups last filled up.
+    unfinished: Option<Cursor>,
+    is_done: bool,
+}
+
+impl Partial {
+    fn batches(self) -> BoxStream<'static, Result<RecordBatch>> {
         let rounds = stream::try_unfold(self, |mut partial| async move {
             if partial.is_done {
                 return Result::<_>::Ok(None);
@@ -55,23 +96,20 @@ impl Partial {
         let (run, memory) = (&self.reader.run, &self.memory);
         // Handing groups on is cheap, while the final phase would have to write its own to disk.
         let is_full = |bytes| bytes > run.memory_share() / 4 || memory.try_resize(bytes).is_err();
-        let mut state = State::new(&self.aggregation, &run.scan.columns)?;
+        let (mut state, _) = State::new(&self.aggregation, &run.scan)?;
         loop {
-            let (loaded, mut slabs) = match self.unfinished.take() {
+            let mut cursor = match self.unfinished.take() {
                 Some(unfinished) => unfinished,
                 None => match self.chunks.try_next().await? {
-                    Some(loaded) => {
-                        let slabs = Slabs::new(loaded.runs.clone());
-                        (loaded, slabs)
-                    }
+                    Some(loaded) => Cursor::new(&self.reader, loaded),
                     None => {
                         self.is_done = true;
                         break;
                     }
                 },
             };
-            if state.update(&self.reader, &loaded, &mut slabs, is_full)? {
-                self.unfinished = Some((loaded, slabs));
+            if state.update(&mut cursor, is_full)? {
+                self.unfinished = Some(cursor);
                 break;
             }
         }

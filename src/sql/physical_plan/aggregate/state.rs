@@ -1,70 +1,71 @@
-//! The aggregation that a scan is given, and its running state in one partition.
-
-use std::sync::Arc;
+//! The running state of an aggregation in one partition.
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::physical_expr::PhysicalExpr;
+use arrow::datatypes::SchemaRef;
 
-use super::expressions::CellExprs;
+use super::aggregation::Aggregation;
 use super::groups::Groups;
-use super::measure::{AggregateKind, Measure};
+use super::measure::Measure;
 use crate::Result;
 use crate::nd::batch_of;
-use crate::nd::broadcast::Slabs;
-use crate::sql::physical_plan::points::{Loaded, PointsReader};
-use crate::table::scan::ViewColumn;
+use crate::sql::physical_plan::formulas::Formulas;
+use crate::sql::physical_plan::points::Cursor;
+use crate::table::scan::ScanDescription;
 
 /// The cells that are reduced at once. Their columns fit the CPU's second-level cache.
-const SLAB_CELLS: usize = 1 << 15;
+const SLAB_CELLS: usize = 1 << 14;
 
 /// A partition with more groups than this hands them on and starts over.
 const MAX_GROUPS: usize = 1 << 22;
 
-/// A `GROUP BY` over the output columns of a scan.
-#[derive(Clone, Debug)]
-pub(crate) struct Aggregation {
-    pub keys: Vec<Arc<dyn PhysicalExpr>>,
-    pub measures: Vec<(AggregateKind, Arc<dyn PhysicalExpr>)>,
-    /// The keys, then the state of each measure as DataFusion's final phase takes it.
-    pub schema: SchemaRef,
-}
-
-/// The running aggregation of one partition.
 pub(super) struct State {
     groups: Groups,
     measures: Vec<Measure>,
 }
 
 impl State {
-    pub(super) fn new(aggregation: &Aggregation, outputs: &[ViewColumn]) -> Result<Self> {
-        let keys = Schema::new(aggregation.schema.fields()[..aggregation.keys.len()].to_vec());
-        let measures = aggregation.measures.iter();
-        let measures = measures.map(|(function, expr)| Measure::new(*function, expr, outputs));
-        Ok(Self {
-            groups: Groups::new(CellExprs::new(&aggregation.keys, outputs)?, keys)?,
-            measures: measures.collect::<Result<_>>()?,
-        })
+    /// A state without groups, and what it needs of the cells of `scan`, which is the same each time.
+    pub(super) fn new(
+        aggregation: &Aggregation,
+        scan: &ScanDescription,
+    ) -> Result<(Self, Formulas)> {
+        let (columns, mut formulas) = (&scan.columns, Formulas::default());
+        let keys = aggregation
+            .keys
+            .iter()
+            .map(|key| formulas.add(key, columns));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let measure = |call| Measure::new(call, !keys.is_empty(), columns, &mut formulas);
+        let measures = aggregation
+            .calls
+            .iter()
+            .map(measure)
+            .collect::<Result<_>>()?;
+        let dims = scan
+            .anchor
+            .as_ref()
+            .and_then(|anchor| anchor.dims.as_deref());
+        let fields = aggregation.schema.fields();
+        let groups = Groups::new(&keys, fields, &formulas, dims.unwrap_or_default())?;
+        Ok((Self { groups, measures }, formulas))
     }
 
-    /// Adds the cells of `slabs` until they end, or until `is_full` says so of the groups' bytes.
+    /// Adds the cells of `cursor` until they end, or until `is_full` says so of the groups' bytes.
     /// Returns whether the groups should be handed on before any more are added.
     pub(super) fn update(
         &mut self,
-        reader: &PointsReader,
-        loaded: &Loaded,
-        slabs: &mut Slabs,
+        cursor: &mut Cursor,
         is_full: impl Fn(usize) -> bool,
     ) -> Result<bool> {
-        let mut known = self.groups.known_keys(reader, loaded);
-        while let Some(runs) = reader.next_cells(loaded, slabs, SLAB_CELLS)? {
-            let stretches = self.groups.assign(reader, loaded, known.as_mut(), &runs)?;
-            let groups = self.groups.len();
+        self.groups.start_chunk(cursor)?;
+        while let Some(mut cells) = cursor.next(SLAB_CELLS)? {
+            let groups = self.groups.assign(cursor, &mut cells)?;
+            let (count, mut bytes) = (self.groups.len(), self.groups.bytes());
             for measure in &mut self.measures {
-                measure.update(reader, loaded, &runs, &stretches, groups)?;
+                measure.update(cursor, &mut cells, &groups, count)?;
+                bytes += measure.reducer.bytes();
             }
-            let measures = self.measures.len() * groups * Measure::BYTES_PER_GROUP;
-            if groups > MAX_GROUPS || is_full(self.groups.bytes() + measures) {
+            if count > MAX_GROUPS || is_full(bytes) {
                 return Ok(true);
             }
         }
@@ -78,7 +79,7 @@ impl State {
         }
         let mut columns = self.groups.finish()?;
         for measure in self.measures {
-            columns.extend(measure.finish()?);
+            columns.extend(measure.reducer.finish()?);
         }
         let all = batch_of(schema.clone(), columns, rows)?;
         let starts = (0..rows).step_by(batch_size.max(1));

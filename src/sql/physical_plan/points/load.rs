@@ -4,21 +4,21 @@
 //! which a cell is left. Small datasets are read many at a time. Large ones are read in windows
 //! of just the cells that the conditions on their coordinates select.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Schema;
 use futures::future::{self, try_join_all};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use super::cell_conditions::{ElementCondition, is_coarse};
-use super::loaded::Loaded;
+use super::leaders::best_first;
 use super::place::{Croppable, Rows};
 use super::reader::PointsReader;
 use crate::Result;
 use crate::nd::broadcast::{Grid, Slabs, cell_count};
-use crate::table::scan::{Chunk, READ_AHEAD};
+use crate::sql::physical_plan::formulas::{Computed, Loaded, is_coarse};
+use crate::table::scan::{Chunk, READ_AHEAD, RowRange};
 use crate::table::session::Runtime;
 
 /// The most datasets whose shapes are read at once.
@@ -34,17 +34,37 @@ const TEXT_BYTES: usize = 8;
 type PartlyRead = Arc<Vec<Option<Croppable>>>;
 
 impl PointsReader {
-    /// The cells that may match, in order.
-    pub(crate) fn chunks(self: &Arc<Self>) -> BoxStream<'static, Result<Loaded>> {
+    /// The cells of `ranges` that may match. They come in order, unless a sort ranks them.
+    pub(crate) fn chunks(
+        self: &Arc<Self>,
+        ranges: Vec<RowRange>,
+    ) -> BoxStream<'static, Result<Loaded>> {
         let scan = &self.run.scan;
-        let ahead = if scan.limit.is_some() { 1 } else { READ_AHEAD };
+        // What is read ahead may turn out not to be needed.
+        let ahead = match scan.limit.is_some() || self.ranked.is_some() {
+            true => 1,
+            false => READ_AHEAD,
+        };
         // Without a filter, as many datasets as the limit are likely to meet it.
         let rows = scan.limit.filter(|_| scan.filters.is_empty());
         let rows = rows.map_or(CHUNK_ROWS, |rows| rows.clamp(64, CHUNK_ROWS));
-        let candidates = self.run.candidates(Schema::empty().into(), rows, None);
+        let candidates = self
+            .run
+            .candidates(ranges, Schema::empty().into(), rows, None);
 
         let reader = self.clone();
-        let pieces = candidates.map_ok(move |chunk| {
+        let rounds = candidates.and_then(move |chunk| {
+            let reader = reader.clone();
+            let runtime = reader.runtime();
+            let is_ranked = reader.ranked.is_some();
+            let rounds = async move { Ok(stream::iter(reader.rounds(chunk).await?).map(Ok)) };
+            match is_ranked {
+                true => runtime.run(rounds).left_future(),
+                false => rounds.right_future(),
+            }
+        });
+        let reader = self.clone();
+        let pieces = rounds.try_flatten().map_ok(move |chunk| {
             let reader = reader.clone();
             reader
                 .runtime()
@@ -90,7 +110,11 @@ impl PointsReader {
 
     /// The cells whose values are read at once.
     fn max_cells(&self) -> usize {
-        let large = self.columns.iter().filter(|column| !is_coarse(column));
+        let large = self
+            .formulas
+            .columns
+            .iter()
+            .filter(|column| !is_coarse(column));
         let widths = large.map(|column| {
             column
                 .field
@@ -106,6 +130,10 @@ impl PointsReader {
 
     /// Cuts `chunk` by the size of its anchors.
     async fn cut(&self, chunk: Chunk) -> Result<Vec<(Chunk, Grid)>> {
+        let chunk = self.prune(chunk).await?;
+        if chunk.is_empty() {
+            return Ok(Vec::new());
+        }
         let (grid, max_cells) = (self.grid(&chunk).await?, self.max_cells());
         let (mut pieces, mut start, mut cells) = (Vec::new(), 0, 0);
         for end in 1..=grid.datasets() {
@@ -127,22 +155,29 @@ impl PointsReader {
         chunk: Chunk,
         grid: Grid,
     ) -> Result<BoxStream<'static, Result<(Loaded, Option<PartlyRead>)>>> {
-        let mut loaded = Loaded::new(grid, self.columns.len());
-        let [coarse, tested, rest] = self.stages.clone();
-        self.read_whole(&mut loaded, &chunk, coarse.clone().collect())
-            .await?;
+        let mut loaded = Loaded::new(grid, self.formulas.columns.len());
+        // The filter of a sort has become stricter since the chunk was cut.
+        if self.ranked.is_some()
+            && let Some(possible) = self.possible(&chunk).await?
+        {
+            loaded.runs.retain(|run| possible.value(run.dataset()));
+        }
+        let [coarse, tested, rest] = &self.stages;
+        self.read_whole(&mut loaded, &chunk, coarse).await?;
         self.test(&mut loaded, coarse)?;
+        if !loaded.runs.is_empty() {
+            self.test_coarse(&mut loaded);
+        }
         let Some(partly) = self.defer(&loaded, &chunk).await? else {
             for stage in [tested, rest] {
-                self.read_whole(&mut loaded, &chunk, stage.clone().collect())
-                    .await?;
+                self.read_whole(&mut loaded, &chunk, stage).await?;
                 self.test(&mut loaded, stage)?;
             }
             self.run.matched.add(loaded.runs.len());
             return Ok(stream::iter([Ok((loaded, None))]).boxed());
         };
-        let others = rest.filter(|column| partly[*column].is_none());
-        self.read_whole(&mut loaded, &chunk, others.collect())
+        let others = rest.iter().copied().filter(|it| partly[*it].is_none());
+        self.read_whole(&mut loaded, &chunk, &others.collect::<Vec<_>>())
             .await?;
         self.run.matched.add(loaded.runs.len());
 
@@ -163,6 +198,7 @@ impl PointsReader {
         }
         let rows = rows(loaded, chunk)?;
         let opened = self
+            .formulas
             .columns
             .iter()
             .map(async |column| match is_coarse(column) {
@@ -176,8 +212,8 @@ impl PointsReader {
     async fn load_window(&self, mut loaded: Loaded, partly: &PartlyRead) -> Result<Loaded> {
         for stage in &self.stages[1..] {
             let variables = stage
-                .clone()
-                .filter_map(|column| Some((column, partly[column].as_ref()?)));
+                .iter()
+                .filter_map(|&column| Some((column, partly[column].as_ref()?)));
             let (columns, variables): (Vec<_>, Vec<_>) = variables.unzip();
             let reads = variables
                 .into_iter()
@@ -188,7 +224,7 @@ impl PointsReader {
             {
                 loaded.set(column, placed);
             }
-            self.test(&mut loaded, stage.clone())?;
+            self.test(&mut loaded, stage)?;
         }
         Ok(loaded)
     }
@@ -198,7 +234,7 @@ impl PointsReader {
         &self,
         loaded: &mut Loaded,
         chunk: &Chunk,
-        columns: Vec<usize>,
+        columns: &[usize],
     ) -> Result<()> {
         if loaded.runs.is_empty() || columns.is_empty() {
             return Ok(());
@@ -206,27 +242,57 @@ impl PointsReader {
         let rows = rows(loaded, chunk)?;
         let reads: Vec<_> = columns
             .iter()
-            .map(|column| self.place(&self.columns[*column], &rows))
+            .map(|column| self.place(&self.formulas.columns[*column], &rows))
             .collect();
         let placed = try_join_all(reads).await?;
-        for (column, placed) in columns.into_iter().zip(placed) {
-            loaded.set(column, placed);
+        for (column, placed) in columns.iter().zip(placed) {
+            loaded.set(*column, placed);
         }
         Ok(())
     }
 
-    /// Applies the conditions on the columns of `stage`.
-    fn test(&self, loaded: &mut Loaded, stage: Range<usize>) -> Result<()> {
-        for (position, (view, condition)) in self.conditions.on_elements.iter().enumerate() {
-            let column = self.tested[position];
-            if stage.contains(&column) && !loaded.runs.is_empty() {
-                match (loaded.test(column, view, condition), condition) {
-                    (Err(_), ElementCondition::Expression(_)) => loaded.postponed.push(position),
-                    (outcome, _) => outcome?,
-                }
+    /// Applies the sets of values of the columns of `stage`.
+    fn test(&self, loaded: &mut Loaded, stage: &[usize]) -> Result<()> {
+        for (column, values) in &self.sets {
+            if stage.contains(column) && !loaded.runs.is_empty() {
+                loaded.keep_values(*column, values, false)?;
             }
         }
-        Ok(())
+        self.learned().test_values(loaded, stage)
+    }
+
+    /// Applies the other conditions on coarse columns, or leaves them for the cells.
+    fn test_coarse(&self, loaded: &mut Loaded) {
+        let mut computed = Computed::new(&self.formulas);
+        for (position, test) in self.on_coarse.iter().enumerate() {
+            match computed.holds_ahead(loaded, *test, self.max_cells()) {
+                Some((cell_map, passes)) => loaded.keep(cell_map, passes, false),
+                None => loaded.postponed.push(position),
+            }
+        }
+        self.learned().test_coarse(loaded);
+    }
+
+    /// For each dataset of `chunk`, whether the hints leave it a chance, if they have a say.
+    async fn possible(&self, chunk: &Chunk) -> Result<Option<BooleanBuffer>> {
+        self.learned().possible(&self.run, chunk).await
+    }
+
+    /// The datasets of `chunk` that the stats do not rule out by the hints.
+    async fn prune(&self, chunk: Chunk) -> Result<Chunk> {
+        let Some(possible) = self.possible(&chunk).await? else {
+            return Ok(chunk);
+        };
+        (self.run.counters.pruned).add(chunk.len() - possible.count_set_bits());
+        chunk.keep(&possible)
+    }
+
+    /// `chunk` in the order in which it is best read.
+    async fn rounds(&self, chunk: Chunk) -> Result<Vec<Chunk>> {
+        match &self.ranked {
+            Some(ranked) => best_first(&self.run, self.prune(chunk).await?, ranked).await,
+            None => Ok(vec![chunk]),
+        }
     }
 }
 

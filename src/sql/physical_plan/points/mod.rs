@@ -1,13 +1,16 @@
 //! The plan node of the points view: one row per cell of an anchor variable.
 
-mod cell_conditions;
-mod elements;
+mod conditions;
+mod cursor;
 mod exec;
+mod hints;
+mod implied;
+mod leaders;
 mod load;
-mod loaded;
 mod place;
 mod reader;
 
+pub(crate) use cursor::Cursor;
 pub(crate) use exec::PointsExec;
-pub(crate) use loaded::Loaded;
+pub(crate) use hints::{Hint, Ranking};
 pub(crate) use reader::PointsReader;

@@ -8,11 +8,10 @@ use arrow::compute::concat;
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema};
 use futures::try_join;
 
-use super::elements::Elements;
-use super::loaded::Placed;
 use super::reader::PointsReader;
-use crate::nd::broadcast::{CellMap, DimNames, Grid, Run, Shapes};
+use crate::nd::broadcast::{CellMap, DimNames, Grid, Run, Shapes, nan_to_null};
 use crate::nd::{self, DIM_NAMES, DIM_SIZES, VALUES};
+use crate::sql::physical_plan::formulas::{Elements, Placed};
 use crate::table::names::KEY;
 use crate::table::reader::{Coding, Items, ListLeaf};
 use crate::table::scan::{Chunk, ColumnSource, Misfit, ViewColumn};
@@ -38,17 +37,28 @@ pub(super) struct Croppable {
 
 impl PointsReader {
     /// The anchor's cells in `chunk`.
-    pub(super) async fn grid(&self, chunk: &Chunk) -> Result<Grid> {
+    pub(crate) async fn grid(&self, chunk: &Chunk) -> Result<Grid> {
         Grid::new(
             self.shapes(chunk, &self.anchor.variable, &self.anchor.dims)
                 .await?,
         )
     }
 
-    /// How many cells each dataset of `chunk` has.
-    pub(crate) async fn cell_counts(&self, chunk: &Chunk) -> Result<Vec<u64>> {
-        let grid = self.grid(chunk).await?;
-        Ok((0..chunk.len()).map(|row| grid.cells(row) as u64).collect())
+    /// The shapes of a variable in `chunk`, if they fit its `grid` everywhere.
+    pub(crate) async fn fitting(
+        &self,
+        chunk: &Chunk,
+        grid: &Grid,
+        column: &ViewColumn,
+    ) -> Result<Option<Shapes>> {
+        let ColumnSource::Elements { dims, .. } = &column.source else {
+            return Ok(None);
+        };
+        let shapes = self.shapes(chunk, column.field.name(), dims).await?;
+        let (datasets, mut fits) = (Vec::from_iter(0..chunk.len()), true);
+        let items = |row| 0..shapes.elements(row);
+        CellMap::of_variable(grid, &datasets, &shapes, items, |_| fits = false)?;
+        Ok(fits.then_some(shapes))
     }
 
     pub(super) async fn place(&self, column: &ViewColumn, rows: &Rows<'_>) -> Result<Placed> {
@@ -57,12 +67,7 @@ impl PointsReader {
             datasets,
             chunk,
         } = rows;
-        let per_dataset = |array| {
-            (
-                Elements::PerDataset(array),
-                CellMap::per_dataset(grid, datasets),
-            )
-        };
+        let per_dataset = |array| (Elements::Plain(array), CellMap::per_dataset(grid, datasets));
         let (elements, cell_map) = match (&column.source, column.stored_field()) {
             (ColumnSource::Elements { dims, coarse }, _) => {
                 let (name, data_type) = (column.field.name(), column.field.data_type());
@@ -72,18 +77,29 @@ impl PointsReader {
                 } else {
                     Coding::WhereStored
                 };
-                let (values, shapes) = try_join!(
-                    self.list(chunk, name, VALUES, data_type, coding),
-                    self.shapes(chunk, name, dims)
-                )?;
+                let values = self.list(chunk, name, VALUES, data_type, coding);
+                let (values, shapes) = match dims {
+                    Some(dims) if dims.len() <= 1 => {
+                        let values = values.await?;
+                        let shapes = Shapes::of_values(&values, dims)?;
+                        (values, shapes)
+                    }
+                    _ if *name == self.anchor.variable && datasets.len() == grid.datasets() => {
+                        (values.await?, grid.shapes().clone())
+                    }
+                    _ => try_join!(values, self.shapes(chunk, name, dims))?,
+                };
                 let cell_map = self
                     .cell_map(name, rows, &shapes, values.value_offsets())
                     .await?;
-                (Elements::Values(values.values().clone()), cell_map)
+                let elements = match coarse {
+                    true => Elements::Plain(nan_to_null(values.values().clone())),
+                    false => Elements::WithNan(values.values().clone()),
+                };
+                (elements, cell_map)
             }
             (ColumnSource::Index(dim), _) => {
-                let (cell_map, len) = CellMap::along(grid, datasets, dim);
-                (Elements::Counting(len), cell_map)
+                (Elements::Counting, CellMap::along(grid, datasets, dim))
             }
             (ColumnSource::Attribute { .. }, Some(field)) => {
                 let variable = self.read(chunk, field).await?;
@@ -144,7 +160,7 @@ impl PointsReader {
             Some(values) => values,
             None => self.cropped_by_lance(variable, &in_rows).await?,
         };
-        self.placed(Elements::Values(values), variable.cell_map.cropped(runs))
+        self.placed(Elements::WithNan(values), variable.cell_map.cropped(runs))
     }
 
     /// The cells of each run, given with the position of its row, cut from the whole row.
@@ -175,7 +191,7 @@ impl PointsReader {
         Ok(Placed {
             _memory: self.run.reserve(elements.bytes())?,
             elements,
-            cell_map,
+            cell_map: cell_map.into(),
         })
     }
 
@@ -187,7 +203,8 @@ impl PointsReader {
         offsets: &[i32],
     ) -> Result<CellMap> {
         let mut misfit = None;
-        let cell_map = CellMap::of_variable(rows.grid, &rows.datasets, shapes, offsets, |row| {
+        let items = |row: usize| offsets[row] as usize..offsets[row + 1] as usize;
+        let cell_map = CellMap::of_variable(rows.grid, &rows.datasets, shapes, items, |row| {
             misfit.get_or_insert(row);
         });
         let cell_map = cell_map.map_err(|error| error.about(format_args!("variable '{name}'")))?;

@@ -1,147 +1,95 @@
 //! The order in which one partition of a points scan reads and tests its columns.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::SchemaRef;
-
-use super::cell_conditions::{CellConditions, ElementCondition, is_coarse};
-use super::loaded::Loaded;
-use crate::nd::batch_of;
-use crate::nd::broadcast::{Run, Slabs, cell_count, select};
+use super::conditions::CellConditions;
+use super::hints::{Hint, Hints, Learned, Ranking};
+use crate::nd::any::ValueSet;
+use crate::sql::physical_plan::formulas::{Expression, Formula, Formulas, is_coarse};
 use crate::sql::physical_plan::partition_run::PartitionRun;
-use crate::table::predicate::narrow_in_turns;
 use crate::table::scan::{Anchor, ViewColumn};
 use crate::{Error, Result};
 
-/// The plan for reading one partition of a points scan.
+/// The plan for reading one partition of a points scan. Columns are numbered as in `formulas`.
 pub(crate) struct PointsReader {
     pub run: Arc<PartitionRun>,
-    pub(super) anchor: Anchor,
-    pub(super) conditions: Arc<CellConditions>,
-    /// Every column to read, in the order of reading.
-    pub(super) columns: Vec<ViewColumn>,
-    /// The columns of each stage: of coarse conditions, of other conditions, and the rest.
-    pub(super) stages: [Range<usize>; 3],
-    /// The column of each condition on elements.
-    pub(super) tested: Vec<usize>,
-    /// The columns of the condition on cells.
-    cell_inputs: Vec<usize>,
-    /// The columns of the scan's output.
-    pub outputs: Vec<usize>,
+    pub formulas: Arc<Formulas>,
+    pub anchor: Anchor,
+    /// The columns of each stage: coarse ones that are tested, others with a set, and the rest.
+    pub(super) stages: [Vec<usize>; 3],
+    /// The values that each of these columns must have.
+    pub(super) sets: Vec<(usize, ValueSet)>,
+    /// The other conditions: those on coarse columns only, and the rest.
+    pub(super) on_coarse: Vec<Formula>,
+    pub(super) on_cells: Vec<Formula>,
+    /// The variable by which a sort with a limit ranks the cells.
+    pub(super) ranked: Option<(ViewColumn, Ranking)>,
+    hints: Hints,
 }
 
 impl PointsReader {
-    pub(crate) fn new(
+    /// `formulas` has what is wanted of the matching cells. `filters` and `hints` are over the
+    /// columns of the scan.
+    pub(super) fn new(
         run: Arc<PartitionRun>,
-        conditions: Arc<CellConditions>,
+        mut formulas: Formulas,
+        conditions: &CellConditions,
+        filters: &[Expression],
+        hints: &[Hint],
     ) -> Result<Arc<Self>> {
         let anchor = run.scan.anchor.clone();
         let anchor = anchor.ok_or_else(|| Error::Internal("a points scan has no anchor".into()))?;
+        let columns = &run.scan.columns;
+        let sets = conditions.sets.iter();
+        let sets = sets.map(|(column, set)| (formulas.column(column), set.clone()));
+        let sets: Vec<_> = sets.collect();
+        let mut tested: Vec<_> = sets.iter().map(|(column, _)| *column).collect();
 
-        let tested = || conditions.on_elements.iter().map(|(column, _)| column);
-        let mut columns = Vec::new();
-        add(&mut columns, tested().filter(|column| is_coarse(column)));
-        let coarse_end = columns.len();
-        let tested = add(&mut columns, tested());
-        let tested_end = columns.len();
-        let cell_inputs = add(
-            &mut columns,
-            conditions.on_cells.iter().flat_map(|(inputs, _)| inputs),
-        );
-        let outputs = add(&mut columns, run.scan.columns.iter());
+        let ranked = hints.iter().find_map(|hint| hint.ranked(columns));
+        let hints = Hints::new(hints, filters, tested.clone());
+        let hinted = hints.columns().into_iter();
+        tested.extend(hinted.map(|position| formulas.column(&columns[position])));
+
+        let (mut on_coarse, mut on_cells) = (Vec::new(), Vec::new());
+        let tests = conditions.tests.iter().map(|(test, inputs)| (test, inputs));
+        for (test, inputs) in tests.chain(filters.iter().map(|test| (test, columns))) {
+            let test = formulas.add(test, inputs)?;
+            let extent = formulas.extent(&[test]);
+            if extent.is_coarse {
+                on_coarse.push(test);
+                tested.extend(extent.columns);
+            } else {
+                on_cells.push(test);
+            }
+        }
+        let mut stages = [Vec::new(), Vec::new(), Vec::new()];
+        for (position, column) in formulas.columns.iter().enumerate() {
+            let stage = match tested.contains(&position) {
+                true => usize::from(!is_coarse(column)),
+                false => 2,
+            };
+            stages[stage].push(position);
+        }
         Ok(Arc::new(Self {
-            stages: [
-                0..coarse_end,
-                coarse_end..tested_end,
-                tested_end..columns.len(),
-            ],
             run,
+            formulas: formulas.into(),
             anchor,
-            conditions,
-            columns,
-            tested,
-            cell_inputs,
-            outputs,
+            stages,
+            sets,
+            on_coarse,
+            on_cells,
+            ranked,
+            hints,
         }))
     }
 
-    /// The next matching cells of `loaded`: at most `max_cells`, and at least one.
-    pub(crate) fn next_cells(
-        &self,
-        loaded: &Loaded,
-        slabs: &mut Slabs,
-        max_cells: usize,
-    ) -> Result<Option<Vec<Run>>> {
-        let masks = loaded.masks();
-        while let Some(runs) = slabs.next(&loaded.grid, &masks, max_cells) {
-            let runs = self.test_cells(loaded, runs)?;
-            if !runs.is_empty() {
-                return Ok(Some(runs));
-            }
-        }
-        Ok(None)
+    /// Whether every cell of the datasets that pass the exact filter matches.
+    pub(crate) fn takes_whole_datasets(&self) -> bool {
+        self.sets.is_empty() && self.on_coarse.is_empty() && self.on_cells.is_empty()
     }
 
-    /// The cells of `runs` that pass the conditions which their elements have not decided.
-    fn test_cells(&self, loaded: &Loaded, runs: Vec<Run>) -> Result<Vec<Run>> {
-        let mut tests = Vec::new();
-        if let Some((_, condition)) = &self.conditions.on_cells {
-            tests.push((
-                condition,
-                Self::batch(loaded, &condition.schema, &self.cell_inputs, &runs)?,
-            ));
-        }
-        for &position in &loaded.postponed {
-            if let (_, ElementCondition::Expression(condition)) =
-                &self.conditions.on_elements[position]
-            {
-                let column = [self.tested[position]];
-                tests.push((
-                    condition,
-                    Self::batch(loaded, &condition.schema, &column, &runs)?,
-                ));
-            }
-        }
-        if tests.is_empty() {
-            return Ok(runs);
-        }
-        let all = BooleanBuffer::new_set(cell_count(&runs));
-        let passed = narrow_in_turns(all, tests, |(test, inputs), left| test.among(inputs, left));
-        Ok(select(&runs, &passed?))
+    /// What the hints say by now.
+    pub(super) fn learned(&self) -> Arc<Learned> {
+        self.hints.now(&self.formulas, &self.run.scan.columns)
     }
-
-    /// Broadcasts `columns`, which `schema` describes, to the cells of `runs`.
-    pub(crate) fn batch(
-        loaded: &Loaded,
-        schema: &SchemaRef,
-        columns: &[usize],
-        runs: &[Run],
-    ) -> Result<RecordBatch> {
-        let columns = columns.iter().map(|column| loaded.column(*column, runs));
-        batch_of(
-            schema.clone(),
-            columns.collect::<Result<_>>()?,
-            cell_count(runs),
-        )
-    }
-}
-
-/// The positions of `wanted` in `columns`, which gains those that it lacks.
-fn add<'a>(
-    columns: &mut Vec<ViewColumn>,
-    wanted: impl Iterator<Item = &'a ViewColumn>,
-) -> Vec<usize> {
-    let position = |column: &ViewColumn| {
-        columns
-            .iter()
-            .position(|known| known == column)
-            .unwrap_or_else(|| {
-                columns.push(column.clone());
-                columns.len() - 1
-            })
-    };
-    wanted.map(position).collect()
 }

@@ -16,6 +16,7 @@ use lance_encoding::encoder::{EncodedColumn, EncodedPage};
 use lance_file::versions::create_lazy_writer;
 
 use super::pages::Leaf;
+use crate::table::schema::counts::note_counts;
 use crate::table::schema::encoding::{Constraints, note_memory};
 use crate::table::session::Runtime;
 use crate::table::store::{BlockHasher, FILE_VERSION, MemoryWriter, Tail, file_name};
@@ -46,6 +47,7 @@ pub(super) async fn encode(
     for (index, column) in schema.fields.iter().enumerate() {
         let arrays = batches.iter().map(|batch| batch.column(index).clone());
         let constraints = Constraints::of(column);
+        note_counts(&mut schema.metadata, leaves.len(), column, arrays.clone());
         let own = Leaf::all_in(column, arrays.collect())?.into_iter();
         leaves.extend(own.map(|leaf| (leaf, constraints)));
     }

@@ -6,22 +6,21 @@ use arrow::array::{AnyDictionaryArray, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
 use datafusion::execution::memory_pool::MemoryReservation;
 
-use super::cell_conditions::ElementCondition;
 use super::elements::Elements;
-use crate::Result;
+use crate::nd::any::ValueSet;
 use crate::nd::broadcast::{CellMap, ElementMask, Grid, Run, gather};
-use crate::table::scan::ViewColumn;
+use crate::{Error, Result};
 
 /// A column, placed on the grid.
-pub(super) struct Placed {
+pub(crate) struct Placed {
     pub elements: Elements,
-    pub cell_map: CellMap,
+    pub cell_map: Arc<CellMap>,
     pub _memory: MemoryReservation,
 }
 
-/// The outcome of a condition on the elements of one column.
+/// The outcome of a condition for each element of a cell map.
 struct Outcome {
-    column: Arc<Placed>,
+    cell_map: Arc<CellMap>,
     passes: BooleanBuffer,
     absent_passes: bool,
 }
@@ -29,7 +28,7 @@ struct Outcome {
 impl Outcome {
     fn mask(&self) -> ElementMask<'_> {
         ElementMask {
-            cell_map: &self.column.cell_map,
+            cell_map: &self.cell_map,
             passes: &self.passes,
             absent_passes: self.absent_passes,
         }
@@ -40,17 +39,17 @@ pub(crate) struct Loaded {
     pub grid: Arc<Grid>,
     /// The cells that may match. The outcomes tell which do.
     pub runs: Vec<Run>,
-    /// In the order of the reader's columns; `None` until read.
+    /// In the order of the formulas' columns; `None` until read.
     columns: Vec<Option<Arc<Placed>>>,
     outcomes: Vec<Outcome>,
-    /// The conditions on elements that failed, by position. They are tried again on the cells that
-    /// the others leave.
-    pub(super) postponed: Vec<usize>,
+    /// The conditions on coarse columns that are still undecided, by position. They are tried on
+    /// the cells that the others leave.
+    pub postponed: Vec<usize>,
 }
 
 impl Loaded {
     /// All cells of `grid`, with none of `columns` columns read.
-    pub(super) fn new(grid: Grid, columns: usize) -> Self {
+    pub(crate) fn new(grid: Grid, columns: usize) -> Self {
         let datasets: Vec<_> = (0..grid.datasets())
             .filter(|dataset| grid.cells(*dataset) > 0)
             .collect();
@@ -64,7 +63,7 @@ impl Loaded {
     }
 
     /// Just the cells of `runs`, which have passed the conditions so far.
-    pub(super) fn window(&self, runs: Vec<Run>) -> Self {
+    pub(crate) fn window(&self, runs: Vec<Run>) -> Self {
         Self {
             grid: self.grid.clone(),
             runs,
@@ -81,81 +80,86 @@ impl Loaded {
         datasets
     }
 
-    pub(super) fn set(&mut self, column: usize, placed: Placed) {
+    pub(crate) fn set(&mut self, column: usize, placed: Placed) {
         self.columns[column] = Some(Arc::new(placed));
     }
 
-    fn placed(&self, column: usize) -> &Arc<Placed> {
+    fn placed(&self, column: usize) -> &Placed {
         self.columns[column]
             .as_ref()
             .expect("a column is read before it is used")
     }
 
-    /// Evaluates `condition` on a column's own elements, and drops the datasets that it rules out.
-    pub(super) fn test(
+    /// Keeps the cells in which a variable has one of `values`, or with `or_null` none at all.
+    pub(crate) fn keep_values(
         &mut self,
         column: usize,
-        view: &ViewColumn,
-        condition: &ElementCondition,
+        values: &ValueSet,
+        or_null: bool,
     ) -> Result<()> {
-        let column = self.placed(column).clone();
-        let datasets = self.datasets();
-        let any_absent = datasets
-            .iter()
-            .any(|dataset| column.cell_map.elements(*dataset).is_empty());
-        let outcome = Outcome {
-            passes: condition.evaluate(&column.elements)?,
-            absent_passes: any_absent && condition.evaluate_null(view)?,
-            column,
+        let placed = self.placed(column);
+        let stored = placed.elements.stored();
+        let stored = stored.ok_or_else(|| Error::Internal("an index is no variable".into()))?;
+        let passes = match or_null {
+            true => !&values.complement().mask(stored)?,
+            false => values.mask(stored)?,
         };
-        if any_absent || outcome.passes.count_set_bits() < outcome.passes.len() {
-            let (mask, mut last) = (outcome.mask(), None);
-            self.runs.retain(|run| {
-                last = last.filter(|(dataset, _)| *dataset == run.dataset());
-                last.get_or_insert_with(|| (run.dataset(), mask.any(run.dataset())))
-                    .1
-            });
-            self.outcomes.push(outcome);
-        }
+        self.keep(placed.cell_map.clone(), passes, or_null);
         Ok(())
     }
 
-    pub(super) fn masks(&self) -> Vec<ElementMask<'_>> {
+    /// Keeps the cells whose element `passes`, and drops the datasets that have none.
+    pub(crate) fn keep(
+        &mut self,
+        cell_map: Arc<CellMap>,
+        passes: BooleanBuffer,
+        absent_passes: bool,
+    ) {
+        let outcome = Outcome {
+            cell_map,
+            passes,
+            absent_passes,
+        };
+        let (mask, mut last, mut any_divided) = (outcome.mask(), None, false);
+        self.runs.retain(|run| {
+            last = last.filter(|(dataset, _)| *dataset == run.dataset());
+            let (_, is_kept) =
+                *last.get_or_insert_with(|| (run.dataset(), mask.any(run.dataset())));
+            any_divided |= is_kept && mask.cell_map.elements(run.dataset()).len() > 1;
+            is_kept
+        });
+        if any_divided && outcome.passes.count_set_bits() < outcome.passes.len() {
+            self.outcomes.push(outcome);
+        }
+    }
+
+    pub(crate) fn masks(&self) -> Vec<ElementMask<'_>> {
         self.outcomes.iter().map(Outcome::mask).collect()
     }
 
-    pub(crate) fn cell_map(&self, column: usize) -> &CellMap {
+    pub(super) fn cell_map(&self, column: usize) -> &Arc<CellMap> {
         &self.placed(column).cell_map
     }
 
     /// The elements of a variable that has been read as codes.
-    pub(crate) fn dictionary(&self, column: usize) -> Option<&dyn AnyDictionaryArray> {
+    pub(super) fn dictionary(&self, column: usize) -> Option<&dyn AnyDictionaryArray> {
         match &self.placed(column).elements {
-            Elements::Values(values) => values.as_any_dictionary_opt(),
+            Elements::WithNan(values) => values.as_any_dictionary_opt(),
             _ => None,
         }
     }
 
-    /// The code of such a variable in each cell of `runs`.
-    pub(crate) fn codes(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
-        let dictionary = self.dictionary(column).expect("the column has codes");
-        gather(
-            dictionary.keys(),
-            &self.cell_map(column).segments(&self.grid, runs),
-        )
-    }
-
     /// A column's value in each cell of `runs`.
-    pub(crate) fn column(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
+    pub(super) fn column(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
         self.placed(column)
             .elements
             .gather(&self.cell_map(column).segments(&self.grid, runs))
     }
 
-    /// The same, but NaN in a variable stays NaN.
-    pub(crate) fn column_with_nan(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
+    /// The same, but NaN in a large variable stays NaN.
+    pub(super) fn column_with_nan(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
         match &self.placed(column).elements {
-            Elements::Values(values) => {
+            Elements::WithNan(values) => {
                 gather(values, &self.cell_map(column).segments(&self.grid, runs))
             }
             _ => self.column(column, runs),
