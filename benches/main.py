@@ -7,6 +7,7 @@ from pathlib import Path
 
 import argo
 import checksums
+import everyday
 import growth
 import race
 import scaling
@@ -18,6 +19,7 @@ from report import markdown, text_chart, write_chart
 
 PARTS = {
     "race": race.measure,
+    "everyday": everyday.measure,
     "sizes": sizes.measure,
     "writing": writing.measure,
     "checksums": checksums.measure,

@@ -6,11 +6,13 @@ Engines take turns, with a warm page cache. A result that differs from DuckDB's 
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import datafusion
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,7 +24,17 @@ from workloads import Grid, Profiles
 Engine = Callable[[str], pa.Table]
 
 # How many times faster than the faster peer a query should be, where that is more than once.
-TARGETS = {"box": 3, "month": 3, "extreme": 3, "per_float": 1.5, "global": 1.5}
+TARGETS = {"box": 6, "month": 6, "extreme": 6, "per_float": 1.5, "global": 1.5}
+
+# The datasets of `Profiles` and the days of `Grid`, at a scale of 1.
+AMOUNTS = {Profiles: 50_000, Grid: 720}
+
+
+class Copies(NamedTuple):
+    """The same data, twice."""
+
+    table: Path
+    parquet: Path
 
 
 def write_parquet(path: Path, workload: Profiles | Grid) -> None:
@@ -40,6 +52,19 @@ def write_table(path: Path, workload: Profiles | Grid, **options: object) -> Non
             writer.write(batch)
 
 
+@cache
+def generated(workdir: Path, kind: type[Profiles | Grid], scale: float) -> Copies:
+    """The table is written anew in each run, as the writer may have changed."""
+    amount = round(AMOUNTS[kind] * scale)
+    stem = workdir / f"{kind.__name__.lower()}-{amount}"
+    table, parquet = stem.with_suffix(".lance"), stem.with_suffix(".parquet")
+    if not parquet.exists():
+        write_parquet(parquet, kind(amount))
+    shutil.rmtree(table, ignore_errors=True)
+    write_table(table, kind(amount))
+    return Copies(table, parquet)
+
+
 def peers(path: Path) -> dict[str, Engine]:
     duck = duckdb.connect(config={"autoinstall_known_extensions": False})
     duck.sql("SET parquet_metadata_cache = true")
@@ -55,16 +80,29 @@ def ours(path: Path, anchor: str) -> Engine:
     return lambda query: lance_nd.sql(query.format(t=f"nd_points('{path}', '{anchor}')")).to_arrow()
 
 
-def in_order(table: pa.Table) -> pd.DataFrame:
+def as_frame(table: pa.Table, columns: int | None) -> pd.DataFrame:
     frame = table.to_pandas().set_axis(range(table.num_columns), axis="columns")
+    return frame.iloc[:, :columns]
+
+
+def row_hashes(frame: pd.DataFrame) -> np.ndarray:
+    return np.sort(pd.util.hash_pandas_object(frame, index=False).to_numpy())
+
+
+def in_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.sort_values(list(frame.columns), ignore_index=True)
 
 
-def race(engines: dict[str, Engine], query: str) -> dict[str, float]:
-    expected = in_order(engines["DuckDB"](query))
+def race(engines: dict[str, Engine], query: str, compared: int | None = None) -> dict[str, float]:
+    """The milliseconds of each engine. Only the first `compared` columns are checked, if given."""
+    expected = as_frame(engines["DuckDB"](query), compared)
+    hashes = row_hashes(expected)
     for name, engine in engines.items():
-        found, subject = in_order(engine(query)), f"{name} on {' '.join(query.split())}"
-        pd.testing.assert_frame_equal(found, expected, check_dtype=False, obj=subject)
+        found, subject = as_frame(engine(query), compared), f"{name} on {' '.join(query.split())}"
+        # Sorting millions of rows is slow, and only needed where sums of floats differ a little.
+        if not np.array_equal(row_hashes(found), hashes):
+            both = in_order(found), in_order(expected)
+            pd.testing.assert_frame_equal(*both, check_dtype=False, rtol=1e-5, obj=subject)
     return medians({name: partial(engine, query) for name, engine in engines.items()})
 
 
@@ -94,14 +132,8 @@ def dataset_scans(table: Path) -> Iterator[Result]:
 
 
 def measure(workdir: Path, scale: float) -> Iterator[Result]:
-    for kind, base, size_target in ((Profiles, 50_000, 1.0), (Grid, 720, 1.1)):
-        amount = round(base * scale)
-        stem = workdir / f"{kind.__name__.lower()}-{amount}"
-        parquet, table = stem.with_suffix(".parquet"), stem.with_suffix(".lance")
-        if not parquet.exists():
-            write_parquet(parquet, kind(amount))
-        shutil.rmtree(table, ignore_errors=True)
-        write_table(table, kind(amount))
+    for kind, size_target in ((Profiles, 1.0), (Grid, 1.1)):
+        table, parquet = generated(workdir, kind, scale)
         others = peers(parquet)
         engines = {"lance-nd": ours(table, kind.anchor), **others}
         for name, query in kind.queries.items():

@@ -5,6 +5,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
+
+
+class Row(Protocol):
+    def cells(self) -> list[str]:
+        """The work, our figure, the other's, their ratio, the target, and whether it is met."""
 
 
 @dataclass
@@ -37,6 +43,21 @@ class Race(Result):
     times: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass
+class Summary:
+    """One figure for many results."""
+
+    work: str
+    against: str
+    figure: str
+    target: str = ""
+    is_met: bool = True
+
+    def cells(self) -> list[str]:
+        verdict = self.target and ("yes" if self.is_met else "**no**")
+        return [self.work, "", self.against, self.figure, self.target, verdict]
+
+
 def medians(
     works: Mapping[str, Callable[[], object]],
     runs: int = 5,
@@ -56,7 +77,7 @@ def megabytes(path: Path) -> float:
     return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / 1e6
 
 
-def markdown(results: Sequence[Result]) -> str:
+def markdown(results: Sequence[Row]) -> str:
     rows = [["Work", "lance-nd", "Against", "Ratio", "Target", "Met"], ["---"] * 6]
     rows += [result.cells() for result in results]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 import xarray as xr
 
 import lance_nd
+from race import Copies
 from report import Result, megabytes
 from workloads import Grid
 
@@ -34,9 +36,14 @@ def packed(folder: Path, scale: float) -> Result:
     return Result("Size of a packed grid", *sizes, "MB", 1.2)
 
 
-def argo(folder: Path, dac: str) -> Result:
-    """The export has the variables that fit TEMP, and no attributes."""
-    uri, export = folder / "argo.lance", folder / "argo.parquet"
+@cache
+def argo_copies(workdir: Path) -> Copies | None:
+    """Real core profiles. The export has the variables that fit TEMP, and no attributes."""
+    if not (dac := os.environ.get("LANCE_ND_ARGO")):
+        print("Skipping the Argo archive: set LANCE_ND_ARGO to a folder like a data centre's dac")
+        return None
+    uri, export = workdir / "argo.lance", workdir / "argo.parquet"
+    shutil.rmtree(uri, ignore_errors=True)
     lance_nd.ingest(f"{dac}/*/*/profiles/[RD]*.nc", uri, key=lambda path: path.name)
     table = lance_nd.open(uri)
     table.compact()
@@ -45,16 +52,14 @@ def argo(folder: Path, dac: str) -> Result:
     flat = lance_nd.sql(query, params=[str(uri)]).to_arrow()
     flat = flat.select([name for name in flat.column_names if not name.startswith("_")])
     pq.write_table(flat, export, compression="zstd", row_group_size=122_880)
-    work = f"Size of {table.count_rows():,} Argo files"
-    return Result(work, megabytes(uri), "Parquet", megabytes(export), "MB", 1.8)
+    return Copies(uri, export)
 
 
 def measure(workdir: Path, scale: float) -> Iterator[Result]:
     folder = workdir / "sizes"
     shutil.rmtree(folder, ignore_errors=True)
     yield packed(folder, scale)
-    if dac := os.environ.get("LANCE_ND_ARGO"):
-        yield argo(folder, dac)
-    else:
-        print("Skipping the Argo archive: set LANCE_ND_ARGO to a folder like a data centre's dac")
     shutil.rmtree(folder)
+    if argo := argo_copies(workdir):
+        work = f"Size of {lance_nd.open(argo.table).count_rows():,} Argo files"
+        yield Result(work, megabytes(argo.table), "Parquet", megabytes(argo.parquet), "MB", 1.8)
