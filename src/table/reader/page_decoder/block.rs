@@ -1,13 +1,8 @@
 //! One mini-block: a header of sizes, then levels and values, each padded to eight bytes.
 
-use arrow::buffer::ScalarBuffer;
-use lance_encoding::buffer::LanceBuffer;
-use lance_encoding::compression::{
-    BlockDecompressor, DecompressionStrategy, DefaultDecompressionStrategy,
-};
 use lance_encoding::format::metadata::MiniBlockLayout;
 
-use super::levels::{decompress, malformed};
+use super::levels::{Encoded, LevelCodec, malformed};
 use super::values::{Scratch, ValueCodec, Values};
 use crate::Result;
 
@@ -15,8 +10,8 @@ pub(super) const ALIGNMENT: usize = 8;
 
 /// The codecs of the blocks of one page.
 pub(super) struct Codecs {
-    repetition: Box<dyn BlockDecompressor>,
-    definition: Option<Box<dyn BlockDecompressor>>,
+    pub repetition: LevelCodec,
+    definition: Option<LevelCodec>,
     values: ValueCodec,
     value_buffers: usize,
     /// The bytes of the size of each value buffer.
@@ -25,8 +20,7 @@ pub(super) struct Codecs {
 
 impl Codecs {
     pub(super) fn new(layout: &MiniBlockLayout) -> Result<Self> {
-        let strategy = DefaultDecompressionStrategy::default();
-        let levels = |encoding| strategy.create_block_decompressor(encoding);
+        let levels = LevelCodec::new;
         let values = layout.value_compression.as_ref().ok_or_else(malformed)?;
         Ok(Self {
             repetition: levels(layout.rep_compression.as_ref().ok_or_else(malformed)?)?,
@@ -60,26 +54,26 @@ impl Codecs {
         block.get(offset..offset + size).ok_or_else(malformed)
     }
 
-    fn levels(
+    fn levels<'a>(&self, block: &'a [u8], index: usize) -> Result<Encoded<'a>> {
+        Ok(Encoded {
+            bytes: self.buffer(block, index)?,
+            declared_count: number(block, 0, 2)?,
+        })
+    }
+
+    pub(super) fn repetition_in<'a>(&self, block: &'a [u8]) -> Result<Encoded<'a>> {
+        self.levels(block, 0)
+    }
+
+    /// The definition levels and their codec, if the page has any.
+    pub(super) fn definition_in<'a>(
         &self,
-        block: &[u8],
-        index: usize,
-        codec: &dyn BlockDecompressor,
-    ) -> Result<ScalarBuffer<u16>> {
-        let buffer = LanceBuffer::copy_slice(self.buffer(block, index)?);
-        let declared = number(block, 0, 2)?;
-        // The header's count wraps around in a block with very many empty rows.
-        let count = codec.infer_num_values(&buffer)?.unwrap_or(declared as u64);
-        decompress(codec, buffer, count)
-    }
-
-    pub(super) fn repetition(&self, block: &[u8]) -> Result<ScalarBuffer<u16>> {
-        self.levels(block, 0, self.repetition.as_ref())
-    }
-
-    pub(super) fn definition(&self, block: &[u8]) -> Result<Option<ScalarBuffer<u16>>> {
-        let codec = self.definition.as_deref();
-        codec.map(|codec| self.levels(block, 1, codec)).transpose()
+        block: &'a [u8],
+    ) -> Result<Option<(&LevelCodec, Encoded<'a>)>> {
+        let codec = self.definition.as_ref();
+        codec
+            .map(|codec| Ok((codec, self.levels(block, 1)?)))
+            .transpose()
     }
 
     pub(super) fn values<'a>(

@@ -5,10 +5,15 @@
 
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use lance_encoding::buffer::LanceBuffer;
-use lance_encoding::compression::BlockDecompressor;
-use lance_encoding::format::metadata::RepDefLayer;
+use lance_encoding::compression::{
+    BlockDecompressor, DecompressionStrategy, DefaultDecompressionStrategy,
+};
+use lance_encoding::format::metadata::compressive_encoding::Compression;
+use lance_encoding::format::metadata::{CompressiveEncoding, RepDefLayer};
 
+use super::rows::RowStarts;
 use crate::nd::any::bits_where;
+use crate::nd::simd::vectorized;
 use crate::{Error, Result};
 
 /// What the definition levels of a page mean.
@@ -18,13 +23,6 @@ pub(super) struct Nesting {
     last_visible: u16,
     /// The level of an empty list. Those of null lists and null structs are the others.
     empty: Option<u16>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct RowStart {
-    /// The row's first item, counted in the page.
-    pub item: usize,
-    pub is_present: bool,
 }
 
 impl Nesting {
@@ -54,29 +52,22 @@ impl Nesting {
         self.last_visible > 0
     }
 
-    /// Appends the rows that start in these levels, whose first item is `first`. Returns the item
-    /// after their last.
-    pub(super) fn row_starts(
-        self,
-        repetition: &[u16],
-        definition: Option<&[u16]>,
-        first: usize,
-        starts: &mut Vec<RowStart>,
-    ) -> Result<usize> {
-        if definition.is_some_and(|definition| definition.len() != repetition.len()) {
-            return Err(malformed());
-        }
+    /// Turns the positions of the levels that start rows into those of items, and notes the absent
+    /// rows. Returns the number of items.
+    pub(super) fn skip_itemless(self, definition: &[u16], starts: &mut RowStarts) -> usize {
         // A level that is no item is always the only one of its row.
-        let mut without_items = 0;
-        for index in bits_where(repetition, |level| level != 0).set_indices() {
-            let level = definition.map_or(0, |definition| definition[index]);
-            starts.push(RowStart {
-                item: first + index - without_items,
-                is_present: level <= self.last_visible || Some(level) == self.empty,
-            });
-            without_items += usize::from(level > self.last_visible);
+        let mut itemless = 0;
+        for (row, start) in starts.items.iter_mut().enumerate() {
+            let level = definition[*start];
+            *start -= itemless;
+            if level > self.last_visible {
+                itemless += 1;
+                starts
+                    .absent
+                    .extend((Some(level) != self.empty).then_some(row));
+            }
         }
-        Ok(first + repetition.len() - without_items)
+        definition.len() - itemless
     }
 
     /// Which of the `items` items that `definition` describes are not null.
@@ -91,17 +82,121 @@ impl Nesting {
     }
 }
 
-/// The `count` levels in `buffer`.
-pub(super) fn decompress(
-    codec: &dyn BlockDecompressor,
-    buffer: LanceBuffer,
-    count: u64,
-) -> Result<ScalarBuffer<u16>> {
-    let levels = codec.decompress(Some(buffer), count)?.as_fixed_width();
-    let levels = levels.filter(|levels| levels.data.len() as u64 == 2 * count);
-    Ok(levels.ok_or_else(malformed)?.data.borrow_to_typed_slice())
+/// One kind of levels of one block. Where these are equal in a page, so are the levels.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Encoded<'a> {
+    pub bytes: &'a [u8],
+    /// It wraps around in a block with very many empty rows.
+    pub declared_count: usize,
+}
+
+pub(super) struct LevelCodec {
+    codec: Box<dyn BlockDecompressor>,
+    /// Whether the levels are runs: a level of two bytes and a length of one for each.
+    has_runs: bool,
+}
+
+impl LevelCodec {
+    pub(super) fn new(encoding: &CompressiveEncoding) -> Result<Self> {
+        let is_flat = |part: Option<&CompressiveEncoding>, bits| {
+            matches!(part.and_then(|part| part.compression.as_ref()),
+                Some(Compression::Flat(flat)) if flat.data.is_none() && flat.bits_per_value == bits)
+        };
+        Ok(Self {
+            codec: DefaultDecompressionStrategy::default().create_block_decompressor(encoding)?,
+            has_runs: matches!(&encoding.compression, Some(Compression::Rle(runs))
+                if is_flat(runs.values.as_deref(), 16) && is_flat(runs.run_lengths.as_deref(), 8)),
+        })
+    }
+
+    /// The `count` levels in `buffer`.
+    pub(super) fn decompress(&self, buffer: LanceBuffer, count: u64) -> Result<ScalarBuffer<u16>> {
+        let levels = self.codec.decompress(Some(buffer), count)?.as_fixed_width();
+        let levels = levels.filter(|levels| levels.data.len() as u64 == 2 * count);
+        Ok(levels.ok_or_else(malformed)?.data.borrow_to_typed_slice())
+    }
+
+    pub(super) fn levels(&self, encoded: Encoded) -> Result<ScalarBuffer<u16>> {
+        let buffer = LanceBuffer::copy_slice(encoded.bytes);
+        let count = self.codec.infer_num_values(&buffer)?;
+        self.decompress(buffer, count.unwrap_or(encoded.declared_count as u64))
+    }
+
+    /// Appends the positions of the levels above zero, and returns the number of all.
+    pub(super) fn above_zero(&self, encoded: Encoded, found: &mut Vec<usize>) -> Result<usize> {
+        if self.has_runs {
+            return above_zero_in_runs(encoded.bytes, found).ok_or_else(malformed);
+        }
+        let levels = self.levels(encoded)?;
+        above_zero(&levels, found);
+        Ok(levels.len())
+    }
+}
+
+/// `runs` has the size of the levels in eight bytes, then the levels, and then their lengths.
+fn above_zero_in_runs(runs: &[u8], found: &mut Vec<usize>) -> Option<usize> {
+    let (size, rest) = runs.split_first_chunk()?;
+    let (levels, lengths) = rest.split_at_checked(u64::from_le_bytes(*size).try_into().ok()?)?;
+    if levels.len() != 2 * lengths.len() || lengths.contains(&0) {
+        return None;
+    }
+    let mut count = 0;
+    for (level, length) in levels.as_chunks::<2>().0.iter().zip(lengths) {
+        let end = count + usize::from(*length);
+        if *level != [0, 0] {
+            found.extend(count..end);
+        }
+        count = end;
+    }
+    Some(count)
+}
+
+/// Appends the positions of the `levels` above zero. In long rows there are few.
+pub(super) fn above_zero(levels: &[u16], found: &mut Vec<usize>) {
+    let (groups, rest) = levels.as_chunks::<32>();
+    vectorized(
+        #[inline(always)]
+        || {
+            for (number, group) in groups.iter().enumerate() {
+                if group.iter().fold(0, |any, level| any | level) == 0 {
+                    continue;
+                }
+                let mut bits = 0_u32;
+                for (index, level) in group.iter().enumerate() {
+                    bits |= u32::from(*level != 0) << index;
+                }
+                while bits != 0 {
+                    found.push(32 * number + bits.trailing_zeros() as usize);
+                    bits &= bits - 1;
+                }
+            }
+        },
+    );
+    found.extend((levels.len() - rest.len()..levels.len()).filter(|at| levels[*at] != 0));
 }
 
 pub(super) fn malformed() -> Error {
     Error::Format("a page is malformed".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn in_runs(size: u64, rest: &[u8]) -> Option<(Vec<usize>, usize)> {
+        let mut found = Vec::new();
+        let count = above_zero_in_runs(&[&size.to_le_bytes(), rest].concat(), &mut found)?;
+        Some((found, count))
+    }
+
+    #[test]
+    fn runs_are_read_unless_they_are_malformed() {
+        let runs = [1, 0, 0, 0, 0, 1, 2, 255, 1];
+        assert_eq!(in_runs(6, &runs), Some((vec![0, 1, 257], 258)));
+        for size in [0, 4, 5, 8, 10, u64::MAX] {
+            assert_eq!(in_runs(size, &runs), None);
+        }
+        assert_eq!(in_runs(2, &[1, 0, 0]), None);
+        assert_eq!(above_zero_in_runs(&[0; 7], &mut Vec::new()), None);
+    }
 }

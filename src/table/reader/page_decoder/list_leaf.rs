@@ -4,19 +4,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ListArray};
-use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
 use lance_encoding::decoder::ColumnInfo;
 use tokio::sync::OnceCell;
 
+use super::blocks::{Fetched, extend};
 use super::levels::malformed;
-use super::page::{Fetched, Page, extend};
+use super::page::Page;
+use super::rows::Lists;
 use super::sink::Sink;
 use crate::Result;
 use crate::table::handle::Table;
 use crate::table::reader::footer::{Opened, caught};
 use crate::table::reader::io::{FileIo, OpenFile};
-use crate::table::reader::ranges::within;
+use crate::table::reader::ranges::{count, within};
 use crate::table::reader::reads::Reads;
 
 /// Where the blocks and rows of each page of a column lie. It holds no values.
@@ -159,27 +160,22 @@ impl ListLeaf {
         coding: Coding,
     ) -> Result<Option<ListArray>> {
         self.attempt(async {
-            let (mut offsets, mut present) = (vec![0_usize], Vec::new());
+            let mut lists = Lists::with_capacity(count(rows) as usize);
             let mut reads = Vec::new();
             for (number, rows) in self.by_page(rows) {
                 let page = self.page(number).await?;
                 let fetched = page
-                    .fetch(&self.io, page.blocks_of_rows(&rows), true)
+                    .fetch(&self.io, |blocks| blocks.of_rows(&rows), true)
                     .await?;
                 let mut items = Vec::new();
-                page.locate(&fetched, &rows, |range, is_present| {
-                    offsets.push(offsets[present.len()] + range.len());
-                    present.push(is_present);
+                for range in page.locate(&fetched, &rows, &mut lists)? {
                     extend(&mut items, range);
-                })?;
+                }
                 reads.push((page, fetched, items));
             }
-            i32::try_from(offsets[present.len()]).map_err(|_| malformed())?;
+            let (offsets, nulls) = lists.finish().ok_or_else(malformed)?;
             let values = self.decode(reads, coding)?;
-            let offsets = OffsetBuffer::new(offsets.into_iter().map(|end| end as i32).collect());
-            let nulls = Some(NullBuffer::new(BooleanBuffer::from(present)));
             let item = Field::new_list_field(values.data_type().clone(), true);
-            let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
             Ok(ListArray::try_new(item.into(), offsets, values, nulls)?)
         })
         .await
@@ -192,14 +188,20 @@ impl ListLeaf {
             for (number, rows) in self.by_page(rows) {
                 let page = self.page(number).await?;
                 let fetched = page
-                    .fetch(&self.io, page.blocks_of_starts(&rows), false)
+                    .fetch(&self.io, |blocks| blocks.of_starts(&rows), false)
                     .await?;
-                page.locate(&fetched, &rows, |range, _| {
-                    located.push(Items {
-                        page: number,
-                        range,
-                    })
-                })?;
+                let mut lists = Lists::with_capacity(rows.len());
+                let items = page.locate(&fetched, &rows, &mut lists)?;
+                let mut lengths = lists.lengths();
+                for (rows, Range { mut start, .. }) in rows.iter().zip(items) {
+                    for length in lengths.by_ref().take(rows.len()) {
+                        located.push(Items {
+                            page: number,
+                            range: start..start + length,
+                        });
+                        start += length;
+                    }
+                }
             }
             Ok(located)
         })
@@ -218,7 +220,7 @@ impl ListLeaf {
                     .for_each(|part| extend(&mut items, part.range.clone()));
                 reads.push((
                     page,
-                    page.fetch(&self.io, page.blocks_of_items(&items), true)
+                    page.fetch(&self.io, |blocks| blocks.of_items(&items), true)
                         .await?,
                     items,
                 ));

@@ -6,9 +6,11 @@
 //! although its bytes are not known to be wrong.
 
 mod block;
+mod blocks;
 mod levels;
 mod list_leaf;
 mod page;
+mod rows;
 mod sink;
 #[cfg(test)]
 mod tests;
