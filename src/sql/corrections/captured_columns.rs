@@ -4,11 +4,11 @@
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::Expr;
 
-use super::rewriting::{NodeRewrite, map_member, rewrite_parts};
+use super::rewriting::{NodeRewrite, is_subquery, map_member, rewrite_parts};
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_captured_columns",
-    rewrite: |node| rewrite_parts(node, with_own_name),
+    rewrite: |node| rewrite_parts(node, is_subquery, with_own_name),
 };
 
 fn with_own_name(mut expr: Expr, _: &DFSchema) -> Result<Expr> {

@@ -22,8 +22,8 @@ use half::f16;
 
 use super::hidden_function::{HiddenFunction, Kernel};
 use super::rewriting::{
-    NodeRewrite, compared, compared_with_subquery, input_schema, map_columns, map_member,
-    rewrite_parts, tied_to_outer, under_its_name,
+    NodeRewrite, compared, compared_with_subquery, input_schema, is_comparison, is_subquery,
+    map_columns, map_member, rewrite_parts, tied_to_outer, under_its_name,
 };
 use crate::nd::{self, simd::vectorized};
 
@@ -41,7 +41,9 @@ const COMPARING: &str = "min max median percentile_cont approx_distinct approx_m
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_float_order",
-    rewrite: |node| with_comparable_keys(rewrite_parts(node, with_comparable_operands)?),
+    rewrite: |node| {
+        with_comparable_keys(rewrite_parts(node, may_compare, with_comparable_operands)?)
+    },
 };
 
 pub(super) fn function() -> Arc<ScalarUDF> {
@@ -149,8 +151,22 @@ fn correlated_columns(plan: &LogicalPlan) -> Result<Vec<Expr>> {
     Ok(columns)
 }
 
+fn compares(function: &str) -> bool {
+    COMPARING.split(' ').any(|known| known == function)
+}
+
+fn may_compare(expr: &Expr) -> bool {
+    match expr {
+        Expr::Case(_) | Expr::WindowFunction(_) => true,
+        Expr::ScalarFunction(call) => compares(call.name()),
+        Expr::AggregateFunction(AggregateFunction { func, params }) => {
+            params.distinct || !params.order_by.is_empty() || compares(func.name())
+        }
+        other => is_comparison(other) || is_subquery(other),
+    }
+}
+
 fn with_comparable_operands(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
-    let compares = |name: &str| COMPARING.split(' ').any(|known| known == name);
     if let Some((value, members)) = compared_with_subquery(&mut expr)
         && holds_floats(&value.get_type(schema)?)
     {

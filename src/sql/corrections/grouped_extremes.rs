@@ -21,7 +21,7 @@ use super::rewriting::{NodeRewrite, ask_inner, rewrite_parts};
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_grouped_extremes",
     rewrite: |node| match node {
-        LogicalPlan::Aggregate(_) => rewrite_parts(node, with_our_function),
+        LogicalPlan::Aggregate(_) => rewrite_parts(node, is_their_extreme, with_our_function),
         other => Ok(other),
     },
 };
@@ -36,9 +36,14 @@ pub(crate) fn beneath_extreme(function: &AggregateUDF) -> &AggregateUDF {
     ours.map_or(function, |ours| &ours.0)
 }
 
+fn is_their_extreme(expr: &Expr) -> bool {
+    matches!(expr, Expr::AggregateFunction(call)
+        if call.func.inner().is::<Min>() || call.func.inner().is::<Max>())
+}
+
 fn with_our_function(mut expr: Expr, _: &DFSchema) -> Result<Expr> {
-    if let Expr::AggregateFunction(call) = &mut expr
-        && (call.func.inner().is::<Min>() || call.func.inner().is::<Max>())
+    if is_their_extreme(&expr)
+        && let Expr::AggregateFunction(call) = &mut expr
     {
         call.func = Arc::new(Extreme(Arc::clone(&call.func)).into());
     }

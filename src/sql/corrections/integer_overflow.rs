@@ -23,7 +23,7 @@ use datafusion::logical_expr::{
 use datafusion::physical_expr_common::datum::apply;
 
 use super::hidden_function::{HiddenFunction, Kernel};
-use super::rewriting::{NodeRewrite, input_schema, rewrite_parts};
+use super::rewriting::{NodeRewrite, input_schema, is_subquery, rewrite_parts};
 
 /// The type in which integers are summed.
 pub(crate) const WIDE_SUM: DataType = DataType::Decimal128(38, 0);
@@ -49,7 +49,7 @@ const UNSIGNED_SUM: HiddenFunction = HiddenFunction {
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_integer_overflow",
-    rewrite: |node| with_wide_sums(rewrite_parts(node, checked)?),
+    rewrite: |node| with_wide_sums(rewrite_parts(node, may_overflow, checked)?),
 };
 
 const FUNCTIONS: [HiddenFunction; 4] = [CHAIN, NEGATE, SIGNED_SUM, UNSIGNED_SUM];
@@ -135,6 +135,19 @@ fn narrow_sum(sums: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     })
 }
 
+fn may_overflow(expr: &Expr) -> bool {
+    use Operator::{BitwiseShiftLeft, Divide, Minus, Modulo, Multiply, Plus};
+    match expr {
+        Expr::BinaryExpr(step) => {
+            matches!(
+                step.op,
+                Plus | Minus | Multiply | BitwiseShiftLeft | Divide | Modulo
+            )
+        }
+        other => matches!(other, Expr::Negative(_)),
+    }
+}
+
 fn checked(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let is_integer = |expr: &Expr| expr.get_type(schema).is_ok_and(|it| it.is_integer());
     let is_chain = |expr: &Expr| CHAIN.argument(expr).is_some();
@@ -208,7 +221,8 @@ fn beneath_narrowing(having: &Filter) -> Result<Option<LogicalPlan>> {
             .expr
             .iter()
             .all(|it| is_narrowing(it) || it.try_as_col().is_some());
-    if !is_ours || having.predicate.exists(|it| Ok(has_subquery(it)))? {
+    // A subquery may name the narrowed sum from within.
+    if !is_ours || having.predicate.exists(|it| Ok(is_subquery(it)))? {
         return Ok(None);
     }
     let predicate = having.predicate.clone().transform_up(|expr| match &expr {
@@ -222,14 +236,6 @@ fn beneath_narrowing(having: &Filter) -> Result<Option<LogicalPlan>> {
     let mut narrowed = narrowed.clone();
     narrowed.input = Arc::new(LogicalPlan::Filter(filtered));
     Ok(Some(LogicalPlan::Projection(narrowed)))
-}
-
-/// Such an expression may name the narrowed sum from within.
-fn has_subquery(expr: &Expr) -> bool {
-    matches!(
-        expr,
-        Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)
-    )
 }
 
 /// If `call` is a sum that may overflow, widens it and returns the function that narrows it again.

@@ -7,6 +7,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::idle_rules::optimize;
 use crate::Result;
 
 /// The physical plan that runs in this process.
@@ -14,11 +15,18 @@ pub(crate) async fn local_plan(
     state: &SessionState,
     logical: &LogicalPlan,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    if let Ok(plan) = state.create_physical_plan(logical).await {
+    if let Ok(plan) = physical_plan(state, logical).await {
         return Ok(plan);
     }
-    let plain = without_leaf_pushdown(state);
-    Ok(plain.create_physical_plan(logical).await?)
+    physical_plan(&without_leaf_pushdown(state), logical).await
+}
+
+async fn physical_plan(
+    state: &SessionState,
+    logical: &LogicalPlan,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let (planner, optimized) = (state.query_planner(), optimize(state, logical)?);
+    Ok(planner.create_physical_plan(&optimized, state).await?)
 }
 
 pub(crate) fn without_leaf_pushdown(state: &SessionState) -> SessionState {

@@ -9,11 +9,14 @@ use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{Expr, Operator};
 
 use super::hidden_function::KEPT;
-use super::rewriting::{NodeRewrite, keeping_names};
+use super::rewriting::{NodeRewrite, has_part, keeping_names};
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_merged_lists",
-    rewrite: |node| keeping_names(node, with_lists_apart),
+    rewrite: |node| match has_part(&node, |part| subject(part).is_some())? {
+        true => keeping_names(node, with_lists_apart),
+        false => Ok(node),
+    },
 };
 
 fn with_lists_apart(expr: Expr) -> Result<Expr> {

@@ -15,6 +15,7 @@ mod float_order;
 mod grouped_extremes;
 mod guarded_filters;
 mod hidden_function;
+mod idle_rules;
 mod ignored_clauses;
 mod in_subquery;
 mod integer_overflow;

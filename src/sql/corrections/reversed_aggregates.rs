@@ -19,7 +19,7 @@ use super::rewriting::{NodeRewrite, ask_inner, rewrite_parts};
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_reversed_aggregates",
     rewrite: |node| match node {
-        LogicalPlan::Window(_) => rewrite_parts(node, forwards),
+        LogicalPlan::Window(_) => rewrite_parts(node, |_| true, forwards),
         other => Ok(other),
     },
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, DFSchemaRef, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -25,8 +25,38 @@ impl AnalyzerRule for NodeRewrite {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let rewrite = |node| (self.rewrite)(node).map(Transformed::yes);
-        Ok(plan.transform_up_with_subqueries(rewrite)?.data)
+        Ok(rewrite_nodes(plan, rewrite)?.data)
     }
+}
+
+/// Applies `change` to each node, from the leaves up, and also inside subqueries.
+pub(super) fn rewrite_nodes(
+    plan: LogicalPlan,
+    change: impl FnMut(LogicalPlan) -> Result<Transformed<LogicalPlan>>,
+) -> Result<Transformed<LogicalPlan>> {
+    // To look for subqueries, DataFusion builds every expression anew.
+    match plan.exists(|node| has_part(node, is_subquery))? {
+        true => plan.transform_up_with_subqueries(change),
+        false => plan.transform_up(change),
+    }
+}
+
+pub(super) fn is_subquery(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)
+    )
+}
+
+/// Whether an expression of `node` has a part that is `wanted`.
+pub(super) fn has_part(node: &LogicalPlan, wanted: fn(&Expr) -> bool) -> Result<bool> {
+    let end = node.apply_expressions(|expr| {
+        Ok(match expr.exists(|part| Ok(wanted(part)))? {
+            true => TreeNodeRecursion::Stop,
+            false => TreeNodeRecursion::Continue,
+        })
+    })?;
+    Ok(end == TreeNodeRecursion::Stop)
 }
 
 /// The columns that the expressions of `node` can name.
@@ -40,11 +70,16 @@ pub(super) fn input_schema(node: &LogicalPlan) -> Result<DFSchemaRef> {
     })
 }
 
-/// Applies `change` to each part of each expression of `node`, from the inside out.
+/// Applies `change` to each part of each expression of `node`, from the inside out. A node
+/// without a part that it `concerns` is spared the work.
 pub(super) fn rewrite_parts(
     node: LogicalPlan,
+    concerns: fn(&Expr) -> bool,
     change: impl Fn(Expr, &DFSchema) -> Result<Expr>,
 ) -> Result<LogicalPlan> {
+    if !has_part(&node, concerns)? {
+        return Ok(node);
+    }
     let schema = input_schema(&node)?;
     keeping_names(node, |expr| {
         let changed = expr.transform_up(|part| change(part, &schema).map(Transformed::yes));
@@ -108,16 +143,25 @@ pub(super) fn map_member(
     Ok(())
 }
 
-/// The values that `expr` compares, if it is a comparison, `BETWEEN` or `IN` with a list.
-pub(super) fn compared(expr: &mut Expr) -> Vec<&mut Expr> {
+/// Whether `expr` is a comparison, `BETWEEN` or `IN` with a list.
+pub(super) fn is_comparison(expr: &Expr) -> bool {
     use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
     match expr {
-        Expr::BinaryExpr(binary) => match binary.op {
-            Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom => {
-                vec![&mut binary.left, &mut binary.right]
-            }
-            _ => Vec::new(),
-        },
+        Expr::BinaryExpr(binary) => matches!(
+            binary.op,
+            Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom
+        ),
+        other => matches!(other, Expr::Between(_) | Expr::InList(_)),
+    }
+}
+
+/// The values that `expr` compares, if it [is a comparison](is_comparison).
+pub(super) fn compared(expr: &mut Expr) -> Vec<&mut Expr> {
+    if !is_comparison(expr) {
+        return Vec::new();
+    }
+    match expr {
+        Expr::BinaryExpr(binary) => vec![&mut binary.left, &mut binary.right],
         Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
         Expr::InList(list) => [&mut *list.expr]
             .into_iter()

@@ -10,9 +10,11 @@ use datafusion::logical_expr::{
     Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, ident,
 };
 
+use super::rewriting::rewrite_nodes;
+
 /// `plan` must come straight from SQL: the optimizer makes such joins for other reasons too.
 pub(crate) fn with_counted_copies(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let counted = plan.transform_up_with_subqueries(|node| match node {
+    let counted = rewrite_nodes(plan, |node| match node {
         LogicalPlan::Join(join) if keeps_copies(&join) => counted(join).map(Transformed::yes),
         other => Ok(Transformed::no(other)),
     });

@@ -14,7 +14,10 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, ScalarUDF};
 
 use super::hidden_function::{HiddenFunction, Kernel};
-use super::rewriting::{NodeRewrite, compared, compared_with_subquery, map_member, rewrite_parts};
+use super::rewriting::{
+    NodeRewrite, compared, compared_with_subquery, is_comparison, is_subquery, map_member,
+    rewrite_parts,
+};
 use super::time_literals::{nanoseconds_in, read_compared_literals};
 
 const WIDE: DataType = DataType::Decimal128(38, 0);
@@ -82,7 +85,7 @@ fn differ(ticks: impl IntoIterator<Item = Option<i128>>) -> bool {
 /// It must run before type coercion, which would cut off the finer time.
 pub(crate) const TIME_UNITS: NodeRewrite = NodeRewrite {
     name: "lance_nd_time_units",
-    rewrite: |node| rewrite_parts(node, in_one_unit),
+    rewrite: |node| rewrite_parts(node, |it| is_comparison(it) || is_subquery(it), in_one_unit),
 };
 
 fn in_one_unit(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {

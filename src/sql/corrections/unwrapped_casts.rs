@@ -10,8 +10,12 @@ use super::rewriting::{NodeRewrite, rewrite_parts};
 
 pub(super) const RULE: NodeRewrite = NodeRewrite {
     name: "lance_nd_unwrapped_casts",
-    rewrite: |node| rewrite_parts(node, hide_cast),
+    rewrite: |node| rewrite_parts(node, is_cast, hide_cast),
 };
+
+fn is_cast(expr: &Expr) -> bool {
+    matches!(expr, Expr::Cast(_) | Expr::TryCast(_))
+}
 
 fn hide_cast(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) =
