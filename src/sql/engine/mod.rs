@@ -5,6 +5,7 @@
 
 mod json;
 mod memory;
+mod named_uris;
 mod overlay;
 mod query;
 mod statement;

@@ -13,6 +13,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 use super::json::project_nested_as_text;
+use super::named_uris::named_uris;
 use super::overlay::with_current_views;
 use super::query::{Query, Remote};
 use crate::sql::corrections::{
@@ -35,17 +36,23 @@ pub(super) async fn plan(
 ) -> Result<Query> {
     let mut state = context.state();
     let query = as_query(&statement);
-    if query.is_some() && !names_tables(&state, &statement)? {
-        state
-            .config_mut()
-            .set_extension(Arc::new(Snapshots::default()));
-    }
     refuse_ignored_clauses(&statement)?;
+    let mut needs_overlay = true;
+    if let Some(query) = query
+        && !names_tables(&state, &statement)?
+    {
+        let snapshots = Arc::new(Snapshots::default());
+        for uri in named_uris(query) {
+            snapshots.open_ahead(uri, &state).await?;
+        }
+        state.config_mut().set_extension(snapshots);
+        needs_overlay = false;
+    }
     // A cluster builds its own views from the plan.
     let used = query
         .filter(|_| remote.is_none())
         .and_then(UsedNames::in_query);
-    let plan = logical_plan(&state, &statement, used).await?;
+    let plan = logical_plan(&mut state, &statement, used, needs_overlay).await?;
     let warnings = comparisons_of_arrays(&plan);
     match prepare(context, state, remote, plan).await {
         Ok(query) => {
@@ -118,18 +125,25 @@ async fn prepare(
     Query::new(state, with_text_for_csv(plan)?, remote, changes).await
 }
 
+/// Only a statement that names a registered table `needs_overlay`, which takes a copy of `state`.
 async fn logical_plan(
-    state: &SessionState,
+    state: &mut SessionState,
     statement: &Statement,
     used: Option<UsedNames>,
+    needs_overlay: bool,
 ) -> Result<LogicalPlan> {
-    if used.is_some() {
-        let state = with_current_views(state, statement, used)?;
-        match state
-            .statement_to_plan(statement.clone())
-            .await
-            .map_err(Error::from)
-        {
+    if let Some(used) = used {
+        let planned = if needs_overlay {
+            let state = with_current_views(state, statement, Some(used))?;
+            state.statement_to_plan(statement.clone()).await
+        } else {
+            state.config_mut().set_extension(Arc::new(used));
+            let planned = state.statement_to_plan(statement.clone()).await;
+            let all = UsedNames::default();
+            state.config_mut().set_extension(Arc::new(all));
+            planned
+        };
+        match planned.map_err(Error::from) {
             Ok(plan) => return Ok(with_counted_copies(plan)?),
             Err(error @ Error::Storage(_)) => return Err(error),
             // The whole views give a better error: it can name the columns that there are.

@@ -35,6 +35,12 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     };
     options.finish()?;
     let used: Arc<UsedNames> = session.config().get_extension().unwrap_or_default();
+    if let Some(table) = request.already_open()
+        && let Some(lists) = table.known_dimension_lists()
+    {
+        let view = PointsTable::with_lists(table, lists, false, points, &used)?;
+        return Ok(Arc::new(view));
+    }
     Ok(Arc::new(request.runtime().block_on(async move {
         let (table, follow) = request.open().await?;
         PointsTable::with_variables(table, follow, points, &used).await

@@ -32,15 +32,28 @@ pub(crate) struct Snapshots(Mutex<Vec<Table>>);
 impl Snapshots {
     async fn open(&self, location: Location) -> Result<Table> {
         let mut tables = self.0.lock().await;
-        let absolute = location.absolute()?;
-        let same = |table: &&Table| *table.absolute_location() == absolute;
-        if let Some(table) = tables.iter().find(same) {
-            return Ok(table.clone());
+        if let Some(table) = find(&tables, &location.absolute()?) {
+            return Ok(table);
         }
         let table = Table::open(location).await?;
         tables.push(table.clone());
         Ok(table)
     }
+
+    /// Opens the table that a call without options will ask for. DataFusion calls a function
+    /// synchronously, so one that must wait has its thread replaced by another.
+    pub(crate) async fn open_ahead(&self, uri: String, session: &dyn Session) -> Result<()> {
+        match self.open(with_storage(uri, HashMap::new(), session)).await {
+            // It would take as long to fail again. The call explains any other error.
+            Err(error @ Error::Storage(_)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn find(tables: &[Table], absolute: &Location) -> Option<Table> {
+    let same = |table: &&Table| table.absolute_location() == absolute;
+    tables.iter().find(same).cloned()
 }
 
 /// The session that a host has put among the extensions of `config`, or else the default one.
@@ -55,12 +68,16 @@ pub(crate) fn locate(
     options: &mut Options,
     session: &dyn Session,
 ) -> Result<Location> {
+    Ok(with_storage(uri, options.settings("storage")?, session))
+}
+
+fn with_storage(uri: String, own: HashMap<String, String>, session: &dyn Session) -> Location {
     let defaults = session.config().get_extension::<DefaultStorage>();
     let mut storage = defaults.map(|d| d.0.clone()).unwrap_or_default();
-    storage.extend(options.settings("storage")?);
-    Ok(Location::new(uri)
+    storage.extend(own);
+    Location::new(uri)
         .with_storage_options(storage)
-        .with_session(&table_session(session.config())))
+        .with_session(&table_session(session.config()))
 }
 
 enum When {
@@ -170,9 +187,23 @@ impl TableRequest {
         }
     }
 
+    /// The table, if the statement has opened it. A view of it follows no later version.
+    pub(super) fn already_open(&self) -> Option<Table> {
+        let When::Latest(Some(snapshots)) = &self.when else {
+            return None;
+        };
+        find(
+            &snapshots.0.try_lock().ok()?,
+            &self.location.absolute().ok()?,
+        )
+    }
+
     /// For table functions, which DataFusion calls synchronously.
     pub(crate) fn open_blocking(self) -> Result<(Table, bool)> {
-        self.runtime().block_on(self.open())
+        match self.already_open() {
+            Some(table) => Ok((table, false)),
+            None => self.runtime().block_on(self.open()),
+        }
     }
 
     /// The runtime that the table will have.

@@ -57,9 +57,20 @@ impl PointsTable {
         options: PointsOptions,
         used: &UsedNames,
     ) -> Result<Self> {
+        let lists = dimension_lists(&table).await?;
+        Self::with_lists(table, lists, follow_latest, options, used)
+    }
+
+    /// The same for one who has the dimension `lists` of `table`.
+    pub(crate) fn with_lists(
+        table: Table,
+        lists: Arc<DimensionLists>,
+        follow_latest: bool,
+        options: PointsOptions,
+        used: &UsedNames,
+    ) -> Result<Self> {
         let versions = Versions::new(table, follow_latest);
         let table = &versions.defining;
-        let lists = dimension_lists(table).await?;
         let anchor = points_columns::anchor(table, &lists, options.anchor.as_ref())?;
         let columns = points_columns::columns(table, &lists, &anchor, &options.attrs, used)?;
         Ok(Self {
@@ -121,7 +132,10 @@ fn only_list(lists: &DimensionLists, variable: &str) -> Option<Vec<String>> {
     }
 }
 
-async fn dimension_lists(table: &Arc<Table>) -> Result<Arc<DimensionLists>> {
+async fn dimension_lists(table: &Table) -> Result<Arc<DimensionLists>> {
+    if let Some(lists) = table.known_dimension_lists() {
+        return Ok(lists);
+    }
     let table = table.clone();
     table
         .runtime()

@@ -20,6 +20,11 @@ impl Table {
             .cloned()
     }
 
+    /// The same, if they have been found before.
+    pub(crate) fn known_dimension_lists(&self) -> Option<Arc<DimensionLists>> {
+        self.snapshot.dimension_lists.get().cloned()
+    }
+
     async fn find_dimension_lists(&self) -> Result<Arc<DimensionLists>> {
         let table_schema = self.table_schema();
         let mut found = DimensionLists::new();
