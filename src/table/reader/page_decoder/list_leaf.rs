@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field};
 use lance_encoding::decoder::ColumnInfo;
 use tokio::sync::OnceCell;
 
-use super::blocks::{Fetched, extend};
+use super::block_page::{Fetched, extend};
 use super::levels::malformed;
 use super::page::Page;
 use super::rows::Lists;

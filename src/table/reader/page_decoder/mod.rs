@@ -6,7 +6,7 @@
 //! although its bytes are not known to be wrong.
 
 mod block;
-mod blocks;
+mod block_page;
 mod levels;
 mod list_leaf;
 mod page;

@@ -10,9 +10,9 @@ use lance_encoding::format::metadata::{
     CompressiveEncoding, ConstantLayout, MiniBlockLayout, PageLayout,
 };
 
-use super::blocks::{BlockStart, Blocks, Fetched, buffer, read};
+use super::block_page::{BlockStart, Blocks, Fetched, buffer, read};
 use super::levels::{LevelCodec, Nesting, above_zero, malformed};
-use super::rows::{Lists, RowStarts, Stretch};
+use super::rows::{Lists, RowStarts, StartsInPage};
 use super::sink::Sink;
 use crate::Result;
 use crate::table::reader::io::FileIo;
@@ -145,7 +145,7 @@ impl Page {
     ) -> Result<Vec<Range<usize>>> {
         let all = match self {
             Self::Blocks(blocks) => return blocks.locate(fetched, rows, lists),
-            Self::Constant { starts, .. } => Stretch {
+            Self::Constant { starts, .. } => StartsInPage {
                 first_row: 0,
                 first_item: 0,
                 starts,

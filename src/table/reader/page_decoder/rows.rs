@@ -15,7 +15,7 @@ pub(super) struct RowStarts {
 }
 
 /// [`RowStarts`] at their place in a page.
-pub(super) struct Stretch<'a> {
+pub(super) struct StartsInPage<'a> {
     pub first_row: usize,
     pub first_item: usize,
     pub starts: &'a RowStarts,
@@ -41,19 +41,19 @@ impl Lists {
     }
 
     /// Begins consecutive rows with `row`, and returns its first item.
-    pub(super) fn begin(&mut self, stretch: &Stretch, row: usize) -> usize {
-        self.item = stretch.first_item + stretch.starts.items[row - stretch.first_row];
+    pub(super) fn begin(&mut self, known: &StartsInPage, row: usize) -> usize {
+        self.item = known.first_item + known.starts.items[row - known.first_row];
         self.item
     }
 
-    /// Takes in what `stretch` knows of `rows`, which were begun: where they end, and which are
+    /// Takes in what is `known` of `rows`, which were begun: where they end, and which are
     /// absent. Returns the first row whose start is still unknown.
-    pub(super) fn extend(&mut self, stretch: &Stretch, rows: &Range<usize>) -> usize {
-        let RowStarts { items, absent } = stretch.starts;
-        let position = |row: usize| row.saturating_sub(stretch.first_row).min(items.len());
+    pub(super) fn extend(&mut self, known: &StartsInPage, rows: &Range<usize>) -> usize {
+        let RowStarts { items, absent } = known.starts;
+        let position = |row: usize| row.saturating_sub(known.first_row).min(items.len());
         let ends = &items[position(rows.start + 1)..position(rows.end + 1)];
-        // A row that began in an earlier stretch is still open.
-        let first_list = self.offsets.len() - usize::from(rows.start >= stretch.first_row);
+        // A row that began in an earlier block is still open.
+        let first_list = self.offsets.len() - usize::from(rows.start >= known.first_row);
         let own = position(rows.start)..position(rows.end);
         let absent = absent[absent.partition_point(|at| *at < own.start)..].iter();
         let absent = absent.take_while(|at| **at < own.end);
@@ -61,11 +61,11 @@ impl Lists {
             .extend(absent.map(|at| first_list + at - own.start));
 
         let (offset, item) = (self.offsets[self.offsets.len() - 1], self.item);
-        let first = stretch.first_item;
+        let first = known.first_item;
         self.offsets
             .extend(ends.iter().map(|end| offset + (first + end - item)));
         self.item = ends.last().map_or(item, |end| first + end);
-        stretch.first_row + position(rows.end + 1)
+        known.first_row + position(rows.end + 1)
     }
 
     /// The item of the page after the last row.

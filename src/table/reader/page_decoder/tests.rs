@@ -68,12 +68,12 @@ async fn rows_and_their_parts_are_what_was_written() -> Result<()> {
         (DataType::Int32, 1, false, true, 500, 4, None),
         (DataType::Utf8, 4, true, true, 100, 500, None),
         (DataType::Utf8, 400, false, false, 100, 500, None),
+        // Enough for more than one page.
+        (DataType::Int64, 1 << 30, false, false, 12, 500_000, None),
         // Blocks of flags are long, and their levels compressed.
         (DataType::Utf8, 2, true, false, 2000, 100, None),
         (DataType::Utf8, 1, false, true, 5000, 2, None),
         (DataType::Float64, 1 << 20, false, true, 5000, 1, None),
-        // Enough for more than one page.
-        (DataType::Int64, 1 << 30, false, false, 12, 500_000, None),
     ];
     for (seed, case) in cases.iter().enumerate() {
         let (data_type, distinct, has_nulls, has_gaps, rows, longest, compression) = case.clone();

@@ -12,7 +12,7 @@ use lance_encoding::format::metadata::MiniBlockLayout;
 
 use super::block::{ALIGNMENT, Codecs, number};
 use super::levels::{Encoded, Nesting, malformed};
-use super::rows::{Lists, RowStarts, Stretch};
+use super::rows::{Lists, RowStarts, StartsInPage};
 use super::sink::Sink;
 use super::values::Scratch;
 use crate::Result;
@@ -297,7 +297,7 @@ struct RowFinder<'a> {
 
 impl RowFinder<'_> {
     /// The rows that start in the same block as `row`.
-    fn around(&mut self, row: usize) -> Result<Stretch<'_>> {
+    fn around(&mut self, row: usize) -> Result<StartsInPage<'_>> {
         let blocks = &self.blocks.starts;
         let end = blocks.len() - 1;
         if row == blocks[end].row {
@@ -313,7 +313,7 @@ impl RowFinder<'_> {
                 return Err(malformed());
             }
         }
-        Ok(Stretch {
+        Ok(StartsInPage {
             first_row: self.rows.start,
             first_item: blocks[self.block].item,
             starts: &self.starts,
