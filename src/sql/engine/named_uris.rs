@@ -47,3 +47,21 @@ fn text(argument: &FunctionArg) -> Option<&String> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use datafusion::sql::sqlparser::dialect::GenericDialect;
+    use datafusion::sql::sqlparser::parser::Parser;
+
+    use super::*;
+
+    /// Options may choose another store or version, and a changer must find the latest itself.
+    #[test]
+    fn only_readers_without_options_count() {
+        let text = "SELECT * FROM nd_points('a', 'v'), nd_points('b', {'version': 1}), \
+                    nd_compact('c'), nd_datasets('d' || 'e'), 'f.parquet' \
+                    WHERE EXISTS (SELECT 1 FROM nd_datasets('g'))";
+        let mut parser = Parser::new(&GenericDialect).try_with_sql(text).unwrap();
+        assert_eq!(named_uris(&parser.parse_query().unwrap()), ["a", "g"]);
+    }
+}
