@@ -22,6 +22,7 @@ use super::functions::{CHANGERS, Definition, READERS};
 use super::planner::allow_paths_as_tables;
 use super::rules::{
     AggregateInScan, ComputeInScan, EstimateJoinInputs, HintScans, LowerValueTests,
+    WindowByStretches,
 };
 use super::scalar::scalar_functions;
 use super::spilling::{default_pool, with_spilling};
@@ -62,6 +63,7 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let rules = builder.physical_optimizer_rules().get_or_insert_default();
     rules.push(Arc::new(HintScans));
     rules.push(Arc::new(AggregateInScan));
+    rules.push(Arc::new(WindowByStretches));
     rules.push(Arc::new(ComputeInScan));
     let rewrites = &builder.analyzer().get_or_insert_default().function_rewrites;
     let prepared = RewritePrepared(ApplyFunctionRewrites::new(rewrites.clone()));

@@ -18,7 +18,7 @@ mod fault_tests;
 pub(crate) mod functions;
 mod help;
 mod install;
-mod physical_plan;
+pub(crate) mod physical_plan;
 pub(crate) mod planner;
 mod providers;
 mod rules;

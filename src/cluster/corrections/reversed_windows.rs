@@ -10,8 +10,13 @@ use datafusion::physical_plan::windows::{
 };
 use datafusion::physical_plan::{ExecutionPlan, WindowExpr};
 
+use crate::sql::physical_plan::WindowExec;
+
 pub(super) fn refuse_reversed_windows(plan: &Arc<dyn ExecutionPlan>) -> Result<()> {
     let visit = plan.apply(|node| {
+        let ours = node.downcast_ref::<WindowExec>();
+        let plain = ours.map(|ours| ours.by_datafusion(node.children()[0].clone()));
+        let node = plain.transpose()?.unwrap_or_else(|| node.clone());
         let windows = (node.downcast_ref().map(BoundedWindowAggExec::window_expr))
             .or(node.downcast_ref().map(WindowAggExec::window_expr));
         match windows.into_iter().flatten().find_map(reversed_function) {

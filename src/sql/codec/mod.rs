@@ -3,6 +3,7 @@
 //! A scan travels as its URI, version, fragments and filters. Storage options never do: the
 //! machine that decodes it takes them from its environment. Changes cannot be encoded.
 
+mod window;
 mod wire;
 
 use std::sync::Arc;
@@ -19,7 +20,9 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion_proto::logical_plan::{DefaultLogicalExtensionCodec, LogicalExtensionCodec};
 use datafusion_proto::physical_plan::{DefaultPhysicalExtensionCodec, PhysicalExtensionCodec};
 
+use self::window::{decode_window, encode_window};
 use self::wire::{decode_plan, decode_provider, encode_plan, encode_provider};
+use super::physical_plan::WindowExec;
 use super::providers::DeferredTable;
 
 /// Starts our bytes. No protobuf message starts with a zero, so others' bytes pass unchanged.
@@ -105,7 +108,7 @@ impl LogicalExtensionCodec for LogicalCodec {
     }
 }
 
-/// Encodes the scan nodes in a physical plan. The decoding side needs lance-nd's scalar functions.
+/// Encodes our nodes in a physical plan. The decoding side needs lance-nd's scalar functions.
 #[derive(Debug)]
 pub struct PhysicalCodec {
     fallback: Arc<dyn PhysicalExtensionCodec>,
@@ -126,6 +129,9 @@ impl Default for PhysicalCodec {
 
 impl PhysicalExtensionCodec for PhysicalCodec {
     fn try_encode(&self, node: Arc<dyn ExecutionPlan>, buf: &mut Vec<u8>) -> Result<()> {
+        if let Some(window) = node.downcast_ref::<WindowExec>() {
+            return append(encode_window(window, self), buf);
+        }
         match encode_plan(node.as_ref(), self) {
             Some(bytes) => append(bytes, buf),
             None => self.fallback.try_encode(node, buf),
@@ -139,6 +145,8 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         context: &TaskContext,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         match buf.strip_prefix(MARK) {
+            // Scans have no input.
+            Some(bytes) if let [input] = inputs => decode_window(bytes, input, context, self),
             Some(bytes) => decode_plan(bytes, context, self),
             None => self.fallback.try_decode(buf, inputs, context),
         }
