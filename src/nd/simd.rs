@@ -16,3 +16,22 @@ pub(crate) fn vectorized<R>(kernel: impl FnOnce() -> R) -> R {
     }
     kernel()
 }
+
+/// The highest bit of each byte, the first in the lowest place. Compilers do not find this instruction.
+#[inline(always)]
+pub(crate) fn top_bits(bytes: &[u8; 64]) -> u64 {
+    let mut bits = 0;
+    #[cfg(target_arch = "x86_64")]
+    for (index, sixteen) in bytes.as_chunks::<16>().0.iter().enumerate() {
+        // SAFETY: every such processor has SSE2.
+        let own = unsafe { std::arch::x86_64::_mm_movemask_epi8(bytemuck::cast(*sixteen)) };
+        bits |= (own as u64) << (16 * index);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    for (index, eight) in bytes.as_chunks::<8>().0.iter().enumerate() {
+        // The product gathers the low bit of each byte in the top byte.
+        let low = u64::from_le_bytes(*eight) >> 7 & 0x0101_0101_0101_0101;
+        bits |= low.wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * index);
+    }
+    bits
+}

@@ -8,7 +8,7 @@ use half::f16;
 
 use super::domain::Keyed;
 use super::set::{Edges, ValueSet};
-use crate::nd::simd::vectorized;
+use crate::nd::simd::{top_bits, vectorized};
 use crate::{Error, Result};
 
 /// Up to this many intervals, one vector pass for each beats a binary search per value.
@@ -102,9 +102,7 @@ impl ValueSet {
             Edges::Keys(edges) => with_natives!(rank_keys, &with_keys(values)?, edges),
             Edges::Text(edges) => {
                 let values = cast(values, &DataType::Utf8)?;
-                let values = values.as_string::<i32>();
-                let ranks = (0..values.len()).map(|i| rank_text(values.value(i), edges));
-                ranks.map(|rank| rank as u32).collect()
+                rank_texts(values.as_string(), edges)
             }
         })
     }
@@ -141,14 +139,9 @@ pub(crate) fn bits_where<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Boo
             for (word, block) in words.iter_mut().zip(blocks) {
                 let mut flags = [0_u8; 64];
                 for (flag, value) in flags.iter_mut().zip(block) {
-                    *flag = u8::from(test(*value));
+                    *flag = u8::from(test(*value)).wrapping_neg();
                 }
-                for (index, eight) in flags.as_chunks::<8>().0.iter().enumerate() {
-                    // The product gathers the low bit of each byte in the top byte.
-                    let bits = u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-                    *word |= bits << (8 * index);
-                }
-                *word = word.to_le();
+                *word = top_bits(&flags).to_le();
             }
         },
     );
@@ -214,8 +207,36 @@ fn rank_keys<T: Keyed>(values: &[T], edges: &[i128]) -> Vec<u32> {
     ranks
 }
 
-fn rank_text(value: &str, edges: &[String]) -> usize {
-    edges.partition_point(|edge| edge.as_str() <= value)
+fn rank_texts(values: &StringArray, edges: &[String]) -> Vec<u32> {
+    // Text is ordered as its first seven bytes and its length, unless two are longer and start alike.
+    let key = |bytes: &[u8], start: usize, len: usize| {
+        let head = len.min(7);
+        let word = bytes[start..].first_chunk().copied().unwrap_or_else(|| {
+            std::array::from_fn(|at| bytes.get(start + at).copied().unwrap_or(0))
+        });
+        u64::from_be_bytes(word) & !(u64::MAX >> (8 * head)) | len.min(8) as u64
+    };
+    let keys: Vec<_> = edges
+        .iter()
+        .map(|it| key(it.as_bytes(), 0, it.len()))
+        .collect();
+    let (bytes, mut last) = (values.value_data(), (u64::MAX, 0));
+    let rank = |(row, ends): (usize, &[i32])| {
+        let own = key(bytes, ends[0] as usize, (ends[1] - ends[0]) as usize);
+        if own != last.0 {
+            last = (own, keys.partition_point(|edge| *edge <= own));
+        }
+        match own & 8 != 0 && keys[..last.1].last() == Some(&own) {
+            true => edges.partition_point(|edge| edge.as_str() <= values.value(row)) as u32,
+            false => last.1 as u32,
+        }
+    };
+    values
+        .value_offsets()
+        .windows(2)
+        .enumerate()
+        .map(rank)
+        .collect()
 }
 
 fn mask_text(values: &StringArray, edges: &[String]) -> BooleanBuffer {
@@ -232,5 +253,5 @@ fn mask_text(values: &StringArray, edges: &[String]) -> BooleanBuffer {
         let edges: Vec<i128> = edges.iter().map(first_byte_at_or_above).collect();
         return mask_keys(bytes, &edges);
     }
-    BooleanBuffer::collect_bool(values.len(), |i| rank_text(values.value(i), edges) % 2 == 1)
+    bits_where(&rank_texts(values, edges), |rank| rank % 2 == 1)
 }

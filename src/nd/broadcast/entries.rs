@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, PrimitiveArray, UInt32Array,
-    downcast_primitive_array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, PrimitiveArray, StringArray,
+    UInt32Array, downcast_primitive_array,
 };
 use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
-use arrow::datatypes::{DataType, UInt8Type, UInt16Type, UInt32Type};
+use arrow::datatypes::{ArrowNativeType, DataType, UInt8Type, UInt16Type, UInt32Type};
 
+use super::text::repeated_text;
 use crate::Result;
 use crate::nd::any::bits_at;
 use crate::nd::look_up::look_up;
 
-/// As Arrow's `take`, but faster for numbers and truth values.
+/// As Arrow's `take`, but faster for numbers, truth values and text.
 pub(crate) fn entries_at(entries: &dyn Array, keys: &dyn Array) -> Result<ArrayRef> {
     let nulls = || -> Result<_> {
         let valid = entries.nulls().filter(|nulls| nulls.null_count() > 0);
@@ -28,6 +29,12 @@ pub(crate) fn entries_at(entries: &dyn Array, keys: &dyn Array) -> Result<ArrayR
             let values = bits_at(entries.as_boolean().values(), keys)?;
             Some(Arc::new(BooleanArray::new(values, nulls()?)))
         }
+        DataType::Utf8 => match keys.data_type() {
+            DataType::UInt8 => text_at::<UInt8Type>(entries.as_string(), keys, nulls()?),
+            DataType::UInt16 => text_at::<UInt16Type>(entries.as_string(), keys, nulls()?),
+            DataType::UInt32 => text_at::<UInt32Type>(entries.as_string(), keys, nulls()?),
+            _ => None,
+        },
         _ => None
     );
     Ok(found.map_or_else(|| take(entries, keys, None), Ok)?)
@@ -44,6 +51,16 @@ pub(crate) fn keys_or(keys: &dyn Array, key: usize) -> Result<ArrayRef> {
         None => filled.copy_from_slice(values),
     }
     Ok(Arc::new(UInt32Array::from(filled)))
+}
+
+fn text_at<K: ArrowPrimitiveType>(
+    entries: &StringArray,
+    keys: &dyn Array,
+    nulls: Option<NullBuffer>,
+) -> Option<ArrayRef> {
+    let stretches = keys.as_primitive::<K>().values().chunk_by(|a, b| a == b);
+    let stretches = stretches.map(|keys| (Some(keys[0].as_usize()), keys.len()));
+    repeated_text(entries, stretches, keys.len(), nulls)
 }
 
 fn numbers_at<T: ArrowPrimitiveType>(

@@ -13,6 +13,7 @@ use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type};
 
 use super::cell_map::Segment;
 use super::entries::entries_at;
+use super::text::repeated_text;
 use crate::Result;
 use crate::nd::any::bits_where;
 
@@ -25,6 +26,14 @@ pub(crate) fn gather(values: &dyn Array, segments: &[Segment]) -> Result<ArrayRe
         && let (Some(start), 1) = (only.start, only.step)
     {
         return Ok(values.slice(start, only.len));
+    }
+    if let Some(text) = values.as_string_opt()
+        && segments.iter().all(|it| it.step == 0 || it.len == 1)
+        && let stretches = segments.iter().map(|it| (it.start, it.len))
+        && let nulls = gather_nulls(text.nulls(), segments)
+        && let Some(repeated) = repeated_text(text, stretches, length(segments), nulls)
+    {
+        return Ok(repeated);
     }
     Ok(downcast_primitive_array!(
         values => Arc::new(gather_primitive(values, segments)),

@@ -12,6 +12,7 @@ mod runs;
 mod slabs;
 #[cfg(test)]
 mod tests;
+mod text;
 
 pub(crate) use cell_map::{CellMap, Segment};
 pub(crate) use entries::{entries_at, keys_or};

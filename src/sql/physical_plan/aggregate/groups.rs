@@ -147,7 +147,9 @@ impl Factor {
         let segments = domain.cell_map.segments(&cursor.loaded.grid, &cells.runs);
         if domain.codes.is_some() || segments.iter().any(|it| it.step > 0 && it.len > 1) {
             let numbers = domain.spread(numbers, &segments)?;
-            return Numbers::of_cells(numbers.as_primitive::<UInt32Type>());
+            return Ok(Numbers::of_cells(
+                numbers.as_primitive::<UInt32Type>().values(),
+            ));
         }
         let mut stretches = Vec::new();
         for segment in segments {

@@ -2,14 +2,16 @@
 
 use std::iter::{once, repeat_n};
 
-use arrow::array::UInt32Array;
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::kernels::cmp::neq;
 
-use crate::Result;
+use crate::nd::any::bits_where;
+use crate::nd::simd::vectorized;
 
 /// Shorter stretches are slower to go through than their cells.
 const LEAST_MEAN_LENGTH: usize = 8;
+
+/// The cells from which that mean is judged.
+const SAMPLE: usize = 1 << 10;
 
 /// Consecutive cells with one number.
 #[derive(Clone, Copy, Debug)]
@@ -43,17 +45,20 @@ impl Numbers {
     }
 
     /// The better form for a number in each cell.
-    pub(super) fn of_cells(numbers: &UInt32Array) -> Result<Self> {
-        let last = numbers.len() - 1;
-        let changes = neq(&numbers.slice(0, last), &numbers.slice(1, last))?;
-        Ok(match Self::are_few(changes.values()) {
-            true => Self::between(changes.values(), |_, cell| numbers.value(cell)),
-            false => Self::Cells(numbers.values().to_vec()),
-        })
-    }
-
-    pub(super) fn are_few(changes: &BooleanBuffer) -> bool {
-        changes.count_set_bits() * LEAST_MEAN_LENGTH <= changes.len()
+    pub(super) fn of_cells(numbers: &[u32]) -> Self {
+        let steps = |numbers: &[u32]| -> Vec<u32> {
+            let pairs = numbers.iter().zip(&numbers[1..]);
+            vectorized(
+                #[inline(always)]
+                || pairs.map(|(before, after)| before ^ after).collect(),
+            )
+        };
+        let sample = steps(&numbers[..numbers.len().min(SAMPLE)]);
+        if sample.iter().filter(|step| **step != 0).count() * LEAST_MEAN_LENGTH > sample.len() {
+            return Self::Cells(numbers.to_vec());
+        }
+        let changes = bits_where(&steps(numbers), |step| step != 0);
+        Self::between(&changes, |_, cell| numbers[cell])
     }
 
     /// `changes` has a bit for each cell but the last, set where a stretch ends with that cell.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter;
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::count::Count;
 use datafusion::functions_aggregate::min_max::{Max, Min};
@@ -15,11 +15,12 @@ use tokio::sync::OnceCell;
 
 use super::aggregation::{Aggregation, Call};
 use crate::Result;
-use crate::nd::batch_of;
 use crate::nd::broadcast::Grid;
+use crate::nd::{batch_of, value_type};
 use crate::sql::corrections::beneath_comparable;
 use crate::sql::physical_plan::formulas::is_coarse;
 use crate::sql::physical_plan::points::PointsReader;
+use crate::table::reader::first_rows;
 use crate::table::scan::{Chunk, ColumnSource, RowRange, ViewColumn};
 
 /// The most datasets whose shapes are held at once.
@@ -212,12 +213,42 @@ impl<'a> Summary<'a> {
         } else if let Some((_, known)) = part.shown.iter().find(|it| it.0 == *name) {
             return Ok(known.clone());
         }
-        let grid = self.grid(part).await?;
-        let fitting = self.reader.fitting(&part.chunk, grid, variable).await?;
-        let has_cells = |row| grid.cells(row) > 0;
-        let shown = fitting.map(|_| BooleanBuffer::collect_bool(grid.datasets(), has_cells));
+        let shown = match self.is_everywhere(&part.chunk, variable).await? {
+            true => Some(BooleanBuffer::new_set(part.chunk.len())),
+            false => {
+                let grid = self.grid(part).await?;
+                let fitting = self.reader.fitting(&part.chunk, grid, variable).await?;
+                let has_cells = |row| grid.cells(row) > 0;
+                fitting.map(|_| BooleanBuffer::collect_bool(grid.datasets(), has_cells))
+            }
+        };
         part.shown.push((name.clone(), shown.clone()));
         Ok(shown)
+    }
+
+    /// Whether stats and counts prove that the anchor has a cell in each dataset of the fragment,
+    /// and `variable` at most one element, which fits any shape.
+    async fn is_everywhere(&self, chunk: &Chunk, variable: &ViewColumn) -> Result<bool> {
+        let (run, fragment) = (&self.reader.run, chunk.fragment);
+        let (table, counters) = (&run.scan.table, &run.counters);
+        let all = Chunk::new(fragment, first_rows(table.fragments()[fragment].rows));
+        let with_values = async |values: &Field| {
+            let bounds = all.bounds(table, values, counters).await?;
+            Result::<_>::Ok(bounds.map(|it| it.len() - it.column(0).null_count()))
+        };
+        let counts = table.value_counts(fragment, variable.field.name(), &counters.reads);
+        let elements = counts.await?.map(|counts| counts.all as usize);
+        if elements.is_none() || elements != with_values(&variable.field).await? {
+            return Ok(false);
+        }
+        let anchor = &self.reader.anchor.variable;
+        let stored = table
+            .field(anchor)
+            .and_then(|it| value_type(it.data_type()));
+        let Some(anchor) = stored.map(|values| Field::new(anchor, values.clone(), true)) else {
+            return Ok(false);
+        };
+        Ok(with_values(&anchor).await? == Some(all.len()))
     }
 }
 

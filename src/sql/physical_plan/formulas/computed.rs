@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, make_array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::concat;
 
@@ -10,6 +10,7 @@ use super::choice::choose;
 use super::domain::Domain;
 use super::extent::Extent;
 use super::inspect::Expression;
+use super::kernels::widened;
 use super::loaded::Loaded;
 use super::steps::{Action, Formula, Formulas};
 use crate::nd::batch_of;
@@ -113,12 +114,12 @@ impl Computed {
         Ok((expr.clone(), batch_of(schema.clone(), columns, cells.len)?))
     }
 
-    /// A float variable in `cells`, in which both NaN and NULL are missing.
+    /// A variable in `cells`, in which both NaN and NULL are missing.
     pub(crate) fn floats(loaded: &Loaded, cells: &mut Cells, column: usize) -> Result<ArrayRef> {
         if let Some((_, known)) = cells.with_nan.iter().find(|it| it.0 == column) {
             return Ok(known.clone());
         }
-        let values = loaded.column_with_nan(column, &cells.runs)?;
+        let values = loaded.column(column, &cells.runs)?;
         cells.with_nan.push((column, values.clone()));
         Ok(values)
     }
@@ -163,7 +164,8 @@ impl Computed {
             return Ok(known.clone());
         }
         let own = &self.formulas.steps[step];
-        let may_be_ahead = !matches!(own.action, Action::Read(_))
+        // These cost no more than looking their results up, and share their input with others.
+        let may_be_ahead = !matches!(own.action, Action::Read(_) | Action::Widen)
             && (cells.standing_for.as_ref()).is_none_or(|it| own.extent.is_narrower(&it.0));
         if may_be_ahead && matches!(self.places[step], Place::Undecided) {
             let all = cells.standing_for.as_ref();
@@ -189,7 +191,11 @@ impl Computed {
         let step = &formulas.steps[step];
         let arguments = self.results(loaded, cells, &step.arguments)?;
         match &step.action {
+            Action::Read(column) if loaded.may_have_nan(*column) => {
+                Ok(nan_to_null(Self::floats(loaded, cells, *column)?))
+            }
             Action::Read(column) => loaded.column(*column, &cells.runs),
+            Action::Widen => Ok(widened(arguments[0].as_primitive())),
             Action::Call(expr, schema) => {
                 let batch = batch_of(schema.clone(), arguments, cells.len)?;
                 Ok(expr.evaluate(&batch)?.into_array(cells.len)?)

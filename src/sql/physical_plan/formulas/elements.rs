@@ -1,11 +1,6 @@
 //! The values of a column as they are stored, before they are broadcast.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef};
-
-use crate::Result;
-use crate::nd::broadcast::{Segment, gather, nan_to_null, positions};
 
 /// The flat elements of a column, before they are broadcast.
 pub(crate) enum Elements {
@@ -22,14 +17,6 @@ impl Elements {
         match self {
             Self::WithNan(array) | Self::Plain(array) => Some(array),
             Self::Counting => None,
-        }
-    }
-
-    pub(super) fn gather(&self, segments: &[Segment]) -> Result<ArrayRef> {
-        match self {
-            Self::WithNan(array) => Ok(nan_to_null(gather(array, segments)?)),
-            Self::Plain(array) => gather(array, segments),
-            Self::Counting => Ok(Arc::new(positions(segments))),
         }
     }
 

@@ -8,7 +8,7 @@ use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::elements::Elements;
 use crate::nd::any::ValueSet;
-use crate::nd::broadcast::{CellMap, ElementMask, Grid, Run, gather};
+use crate::nd::broadcast::{CellMap, ElementMask, Grid, Run, gather, positions};
 use crate::{Error, Result};
 
 /// A column, placed on the grid.
@@ -149,20 +149,17 @@ impl Loaded {
         }
     }
 
-    /// A column's value in each cell of `runs`.
-    pub(super) fn column(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
-        self.placed(column)
-            .elements
-            .gather(&self.cell_map(column).segments(&self.grid, runs))
+    /// Whether NaN stands for NULL in a column.
+    pub(super) fn may_have_nan(&self, column: usize) -> bool {
+        matches!(self.placed(column).elements, Elements::WithNan(_))
     }
 
-    /// The same, but NaN in a large variable stays NaN.
-    pub(super) fn column_with_nan(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
-        match &self.placed(column).elements {
-            Elements::WithNan(values) => {
-                gather(values, &self.cell_map(column).segments(&self.grid, runs))
-            }
-            _ => self.column(column, runs),
+    /// A column's element in each cell of `runs`.
+    pub(super) fn column(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
+        let segments = self.cell_map(column).segments(&self.grid, runs);
+        match self.placed(column).elements.stored() {
+            Some(stored) => gather(stored, &segments),
+            None => Ok(Arc::new(positions(&segments))),
         }
     }
 }

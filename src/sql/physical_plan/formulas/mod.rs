@@ -11,8 +11,8 @@ mod domain;
 mod elements;
 mod extent;
 mod inspect;
+mod kernels;
 mod loaded;
-mod rounding;
 mod steps;
 
 pub(crate) use computed::{Cells, Computed};

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::physical_expr::expressions::{CaseExpr, Column};
+use datafusion::physical_expr::expressions::{CaseExpr, CastExpr, Column};
 
 use super::choice::{is_eager, with_tests_in_branches};
 use super::extent::Extent;
 use super::inspect::{Expression, columns_of, is_small, repeats};
-use super::rounding::with_fast_rounding;
+use super::kernels::with_fast_rounding;
 use crate::Result;
 use crate::table::scan::ViewColumn;
 
@@ -35,6 +35,8 @@ pub(super) enum Action {
     Call(Expression, SchemaRef),
     /// The arguments are each `WHEN` with its `THEN`, and perhaps an `ELSE`.
     Choose,
+    /// From float32 to float64, which Arrow does one value at a time.
+    Widen,
 }
 
 /// One of the expressions.
@@ -94,6 +96,13 @@ impl Formulas {
             let position = self.column(&columns[column.index()]);
             return Ok(self.shared(Action::Read(position), Vec::new()));
         }
+        if let Some(cast) = expr.downcast_ref::<CastExpr>()
+            && *cast.cast_type() == DataType::Float64
+            && cast.expr().data_type(schema)? == DataType::Float32
+        {
+            let narrow = self.step(cast.expr(), inputs)?;
+            return Ok(self.shared(Action::Widen, vec![narrow]));
+        }
         let Some(case) = expr.downcast_ref::<CaseExpr>() else {
             return self.call(expr, inputs, &|part| {
                 !Arc::ptr_eq(part, expr) && !columns_of(part).is_empty()
@@ -147,7 +156,7 @@ impl Formulas {
                 && match (&step.action, &action) {
                     (Action::Read(known), Action::Read(new)) => known == new,
                     (Action::Call(known, _), Action::Call(new, _)) => known == new,
-                    (Action::Choose, Action::Choose) => true,
+                    (Action::Choose, Action::Choose) | (Action::Widen, Action::Widen) => true,
                     _ => false,
                 }
         };

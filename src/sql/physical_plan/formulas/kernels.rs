@@ -1,6 +1,6 @@
-//! Vectorized `floor`, `ceil` and `round`, from which most bins are made.
+//! Vectorized kernels for the commonest steps: rounding, from which most bins are made, and widening.
 //!
-//! DataFusion's are compiled for processors without an instruction for them, and so call the C
+//! DataFusion's `floor`, `ceil` and `round` are compiled for processors without an instruction for them, and so call the C
 //! library for each value.
 
 use std::sync::Arc;
@@ -69,6 +69,19 @@ pub(super) fn with_fast_rounding(
         ))))
     });
     Ok(replaced?.data)
+}
+
+/// Float32 as float64.
+pub(super) fn widened(values: &PrimitiveArray<Float32Type>) -> ArrayRef {
+    let mut wide = Vec::with_capacity(values.len());
+    vectorized(
+        #[inline(always)]
+        || wide.extend(values.values().iter().map(|value| f64::from(*value))),
+    );
+    Arc::new(PrimitiveArray::<Float64Type>::new(
+        wide.into(),
+        values.nulls().cloned(),
+    ))
 }
 
 fn map<T: ArrowPrimitiveType>(
