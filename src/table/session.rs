@@ -2,6 +2,8 @@
 
 mod caches;
 mod connections;
+mod downloads;
+mod io_options;
 mod open_files;
 mod runtime;
 
@@ -11,7 +13,7 @@ use std::panic::RefUnwindSafe;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use object_store::ObjectStore;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::caches::Caches;
 use self::connections::Connections;
@@ -20,12 +22,14 @@ use crate::Result;
 
 pub(crate) use caches::CacheKey;
 pub(crate) use connections::Connection;
+pub(crate) use downloads::Download;
+pub(crate) use io_options::IoOptions;
 pub(crate) use open_files::FileHandle;
 pub(crate) use runtime::{Runtime, Task};
 
 const DEFAULT_CACHE_BYTES: u64 = 1280 << 20;
-/// A wide table asks for thousands of ranges at once.
-const MAX_READS: usize = 64;
+/// For the small files that are fetched whole from object stores, while they are being read.
+const WHOLE_FILE_BYTES: usize = 128 << 20;
 
 /// The threads, connections and caches that tables share. Clones are the same session, and it ends
 /// when they and its tables are dropped.
@@ -41,7 +45,9 @@ struct Shared {
     connections: Connections,
     caches: RwLock<Arc<Caches>>,
     open_files: OpenFiles,
+    reads_at_once: usize,
     reads: Semaphore,
+    whole_files: Arc<Semaphore>,
 }
 
 // A panic leaves no entry half made. Without this, a `Location` could not cross `catch_unwind`.
@@ -59,12 +65,15 @@ impl Session {
     }
 
     fn on(runtime: Runtime) -> Self {
+        let reads_at_once = io_options::reads_at_once();
         Self(Arc::new(Shared {
             runtime,
             connections: Connections::new(),
             caches: RwLock::new(Arc::new(Caches::new(DEFAULT_CACHE_BYTES))),
             open_files: OpenFiles::default(),
-            reads: Semaphore::new(MAX_READS),
+            reads_at_once,
+            reads: Semaphore::new(reads_at_once),
+            whole_files: Arc::new(Semaphore::new(WHOLE_FILE_BYTES)),
         }))
     }
 
@@ -110,6 +119,17 @@ impl Session {
     /// A permit for each read that may wait for storage at one time.
     pub(super) fn read_permits(&self) -> &Semaphore {
         &self.0.reads
+    }
+
+    /// The number of those permits.
+    pub(super) fn reads_at_once(&self) -> usize {
+        self.0.reads_at_once
+    }
+
+    /// Leave to keep a whole file of this size in memory, unless too many are kept already.
+    pub(super) fn room_for_file(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
+        let room = self.0.whole_files.clone();
+        room.try_acquire_many_owned(bytes.try_into().ok()?).ok()
     }
 }
 

@@ -9,6 +9,7 @@ use lance_table::io::commit::ManifestLocation;
 use tokio::sync::OnceCell;
 
 use super::schema::{DimensionLists, TableSchema};
+use super::session::CacheKey;
 use super::store::{ManifestFile, Store, manifest};
 use crate::{Error, Result};
 
@@ -65,24 +66,32 @@ impl Snapshot {
     }
 
     async fn load(store: &Store, file: ManifestLocation) -> Result<Option<Arc<Self>>> {
-        // The entity tag is needed, as a table can be removed and made anew.
-        let key = (file.e_tag.as_ref()).map(|tag| store.cache_key(tag, file.version, true));
         let cache = &store.session().caches().manifests;
-        if let Some(snapshot) = key.as_ref().and_then(|key| cache.get(key)) {
+        if let Some(snapshot) = cache_key(store, &file).and_then(|key| cache.get(&key)) {
             return Ok(Some(snapshot));
         }
-        let Some(file) = ManifestFile::read(store, file).await? else {
-            return Ok(None);
+        let file = ManifestFile::read(store, file).await?;
+        file.map(|file| Self::cached(store, file)).transpose()
+    }
+
+    /// Saves fetching a manifest that we have just put, and that the store has given `e_tag`.
+    pub fn remember(store: &Store, file: &ManifestFile, e_tag: String) {
+        let location = ManifestLocation {
+            e_tag: Some(e_tag),
+            ..file.location.clone()
         };
+        // Whoever loads it meets the same error.
+        let _ = ManifestFile::parse(store, location, file.content.clone())
+            .and_then(|file| Self::cached(store, file));
+    }
+
+    fn cached(store: &Store, file: ManifestFile) -> Result<Arc<Self>> {
         let snapshot = Arc::new(Self::new(store, file)?);
-        if let Some(key) = key {
-            cache.insert(
-                key,
-                snapshot.clone(),
-                snapshot.file.content.len() * DECODED_SIZE,
-            );
+        if let Some(key) = cache_key(store, &snapshot.file.location) {
+            let bytes = snapshot.file.content.len() * DECODED_SIZE;
+            (store.session().caches().manifests).insert(key, snapshot.clone(), bytes);
         }
-        Ok(Some(snapshot))
+        Ok(snapshot)
     }
 
     pub fn new(store: &Store, file: ManifestFile) -> Result<Self> {
@@ -108,6 +117,11 @@ impl Snapshot {
             fragments,
         })
     }
+}
+
+/// The entity tag is needed, as a table can be removed and made anew.
+fn cache_key(store: &Store, file: &ManifestLocation) -> Option<CacheKey> {
+    Some(store.cache_key(file.e_tag.as_ref()?, file.version, true))
 }
 
 fn fragment_info(fragment: &Fragment) -> Result<FragmentInfo> {

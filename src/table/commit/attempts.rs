@@ -12,7 +12,7 @@ use super::outcome::{Outcome, Sent};
 use super::used_files::files;
 use crate::table::handle::Table;
 use crate::table::snapshot::Snapshot;
-use crate::table::store::{Litter, Location, Store};
+use crate::table::store::{Created, Litter, Location, Store};
 use crate::{Error, Result, StorageCause};
 
 /// How often a commit goes on after the object store has failed it, its own retries included.
@@ -148,6 +148,9 @@ impl Attempt<'_> {
         };
         let path = &file.location.path;
         let made = self.store.put_new(path, file.content.clone()).await;
+        if let Ok(Some(Created { e_tag: Some(tag) })) = &made {
+            Snapshot::remember(self.store, file, tag.clone());
+        }
         let cause = made.as_ref().err().and_then(Error::storage_cause);
         self.was_only_denied &= cause == Some(StorageCause::PermissionDenied);
         // A disk is asked once, and its answer is final. In an object store, the client's retry
@@ -155,8 +158,8 @@ impl Attempt<'_> {
         if self.store.on_disk(path).is_some() {
             let is_ours = |content: Option<_>| content.as_ref() == Some(&file.content);
             match &made {
-                Ok(true) => {}
-                Ok(false) => self.settled(),
+                Ok(Some(_)) => {}
+                Ok(None) => self.settled(),
                 Err(_) if self.store.read(path).await.is_ok_and(|c| !is_ours(c)) => self.settled(),
                 Err(_) => self.is_not_durable = true,
             }

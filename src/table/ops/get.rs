@@ -3,7 +3,7 @@
 use arrow::array::{RecordBatch, StringArray};
 use arrow::compute::filter_record_batch;
 use arrow::compute::kernels::cmp::eq;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 
 use crate::Result;
 use crate::table::handle::Table;
@@ -18,10 +18,8 @@ impl Table {
         if !self.has_keys() {
             return Ok(Vec::new());
         }
-        let reads: Vec<_> = (0..self.num_fragments())
-            .map(|index| self.get_in(index, key))
-            .collect();
-        stream::iter(reads).buffered(8).try_concat().await
+        let found = self.for_each_fragment(8, |index| self.get_in(index, key));
+        Ok(found.await?.concat())
     }
 
     async fn get_in(&self, fragment: usize, key: &str) -> Result<Vec<RecordBatch>> {

@@ -14,9 +14,10 @@ use object_store::path::Path;
 use super::ranges::count;
 use super::read_at::{read_at, read_if_cached};
 use super::reads::Reads;
+use super::remote::RemoteFile;
 use crate::table::session::{FileHandle, Task};
 use crate::table::store::{BlockChecksums, Store};
-use crate::{Error, Result, StorageCause};
+use crate::{Error, Result};
 
 /// Ranges nearer than this are read as one.
 const GAP: u64 = 2048;
@@ -57,7 +58,7 @@ impl OpenFile {
                         .run_blocking(|| open().map_err(Error::from_disk))
                 };
                 let opened = handle.file.get_or_try_init(open).await;
-                opened.map_err(|error| unreadable(store, &path, error))?.1
+                opened.map_err(|error| store.unreadable(&path, error))?.1
             }
             (None, Some(recorded)) => recorded,
             (None, None) => (store.size(&path).await?).ok_or_else(|| store.missing(&path))?,
@@ -83,7 +84,18 @@ impl OpenFile {
     }
 
     fn cut_off(&self) -> Error {
-        self.damaged(format_args!("it should have {} bytes", self.size))
+        self.handle.retire();
+        self.store.cut_off(&self.path, self.size)
+    }
+
+    pub fn remote(&self) -> RemoteFile {
+        RemoteFile {
+            store: self.store.clone(),
+            path: self.path.clone(),
+            size: self.size,
+            handle: self.handle.clone(),
+            reads: self.reads.clone(),
+        }
     }
 
     /// Reads on this thread while the system has the bytes in memory, which is faster than asking
@@ -102,15 +114,8 @@ impl OpenFile {
     async fn read_waiting(self: Arc<Self>, spans: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         let session = self.store.session().clone();
         let _permit = session.read_permits().acquire().await;
-        match self.handle.file.initialized() {
-            true => {
-                session
-                    .runtime()
-                    .run_blocking(move || self.read_disk(&spans))
-                    .await
-            }
-            false => self.read_remote(&spans).await,
-        }
+        let read = move || self.read_disk(&spans);
+        session.runtime().run_blocking(read).await
     }
 
     fn read_disk(&self, spans: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -119,7 +124,7 @@ impl OpenFile {
             match read_at(file, &mut buffer, span.start) {
                 Ok(()) => Ok(buffer.into()),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.cut_off()),
-                Err(error) => Err(unreadable(&self.store, &self.path, Error::from_disk(error))),
+                Err(error) => Err(self.store.unreadable(&self.path, Error::from_disk(error))),
             }
         };
         let file = self.handle.file.get().into_iter().cycle();
@@ -127,41 +132,11 @@ impl OpenFile {
             .map(|(file, span)| read(file, span))
             .collect()
     }
-
-    async fn read_remote(&self, spans: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let (store, path) = (&self.store, &self.path);
-        let is_whole =
-            |(got, span): (&Bytes, &Range<u64>)| got.len() as u64 == span.end - span.start;
-        match store
-            .objects
-            .inner
-            .get_ranges(path, spans)
-            .await
-            .map_err(Error::from)
-        {
-            Ok(pieces) if pieces.iter().zip(spans).all(is_whole) => Ok(pieces),
-            Ok(_) => Err(self.cut_off()),
-            // A range past the end is refused in a way of each store's own.
-            Err(error)
-                if error.storage_cause().is_none()
-                    && matches!(store.size(path).await, Ok(Some(size)) if size != self.size) =>
-            {
-                Err(self.cut_off())
-            }
-            Err(error) => Err(unreadable(store, path, error)),
-        }
-    }
-}
-
-fn unreadable(store: &Store, path: &Path, error: Error) -> Error {
-    match error.storage_cause() {
-        Some(StorageCause::NotFound) => store.missing(path),
-        _ => store.error(format_args!("read {}", store.relative(path)), error),
-    }
 }
 
 impl FileIo {
-    /// The bytes of each range. The reading starts at once, and never makes this thread wait.
+    /// The bytes of each range. This thread never waits. A disk is read at once, and an object store
+    /// at the latest when the task has nothing else to ask of this file.
     pub fn read(&self, ranges: Vec<Range<u64>>) -> BoxFuture<'static, Result<Vec<Bytes>>> {
         let end = (self.blocks.as_ref()).map_or(self.file.size, |blocks| blocks.covered);
         if (ranges.iter()).any(|range| range.start > range.end || range.end > end) {
@@ -169,6 +144,13 @@ impl FileIo {
             return ready(Err(error)).boxed();
         }
         let spans = self.spans(&ranges);
+        if self.file.store.is_remote() {
+            let (io, pieces) = (self.clone(), self.file.remote().read(spans.clone()));
+            let cut = move |pieces: Result<Vec<_>>| {
+                io.noted(pieces.and_then(|pieces| io.cut(&ranges, &spans, &pieces)))
+            };
+            return pieces.map(cut).boxed();
+        }
         self.file.reads.add_bytes(count(&spans));
         let mut pieces = self.file.read_cached(&spans);
         if pieces.len() == spans.len() {

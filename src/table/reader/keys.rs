@@ -1,23 +1,34 @@
 //! Reads the keys of datasets, and finds the rows that may have one.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use futures::TryStreamExt;
+use futures::{TryStreamExt, try_join};
 
 use super::ranges::{BATCH_BYTES, BATCH_ROWS, first_rows};
 use super::reads::Reads;
 use crate::Result;
 use crate::table::handle::Table;
 use crate::table::schema::names::{KEY, SOURCE};
+use crate::table::session::CacheKey;
 
 /// The hash of each key in a fragment and its row, sorted. Deleted rows are among them.
 type KeyIndex = Arc<[(u32, u32)]>;
 
 fn hash(key: &str) -> u32 {
     crc32fast::hash(key.as_bytes())
+}
+
+/// The hashes of some keys.
+pub(crate) struct KeyHashes(HashSet<u32>);
+
+impl KeyHashes {
+    pub fn of<'a>(keys: impl Iterator<Item = &'a String>) -> Self {
+        Self(keys.map(|key| hash(key)).collect())
+    }
 }
 
 pub(crate) fn text_columns(names: &[&str]) -> SchemaRef {
@@ -34,17 +45,29 @@ pub(crate) fn text_column(batch: &RecordBatch, column: usize) -> &StringArray {
 impl Table {
     /// The [key](KEY) and the [source](SOURCE) of each row that has a key, in table order.
     pub async fn sources(&self) -> Result<Vec<(String, Option<String>)>> {
+        let found = self.for_each_fragment(1, |index| self.sources_in(index));
+        Ok(found.await?.into_iter().flatten().collect())
+    }
+
+    async fn sources_in(&self, fragment: usize) -> Result<Vec<(String, Option<String>)>> {
         let mut found = Vec::new();
-        for index in 0..self.num_fragments() {
-            let mut batches = self.read_live(index, text_columns(&[KEY, SOURCE])).await?;
-            while let Some(batch) = batches.try_next().await? {
-                let rows = text_column(&batch, 0).iter().zip(text_column(&batch, 1));
-                found.extend(
-                    rows.filter_map(|(key, source)| Some((key?.into(), source.map(Into::into)))),
-                );
-            }
-        }
-        Ok(found)
+        let read = self.read_keys(fragment, &[KEY, SOURCE], |batch, first| {
+            let rows = text_column(batch, 0).iter().zip(text_column(batch, 1));
+            found.extend(rows.zip(first..).filter_map(|((key, source), row)| {
+                Some((row, (key?.into(), source.map(Into::into))))
+            }));
+        });
+        let (live, _) = try_join!(self.live_rows(fragment), read)?;
+        let found = found
+            .into_iter()
+            .filter(|(row, _)| live.value(*row as usize));
+        Ok(found.map(|(_, pair)| pair).collect())
+    }
+
+    /// Whether a row of a fragment, deleted or not, has a key with one of these hashes.
+    pub(crate) async fn has_any_hash(&self, fragment: usize, hashes: &KeyHashes) -> Result<bool> {
+        let index = self.key_index(fragment).await?;
+        Ok(index.iter().any(|(hash, _)| hashes.0.contains(hash)))
     }
 
     /// The live rows of a fragment whose key has the hash of `key`.
@@ -66,19 +89,34 @@ impl Table {
             .collect())
     }
 
-    async fn key_index(&self, fragment: usize) -> Result<KeyIndex> {
+    fn name_of_key_index(&self, fragment: usize) -> CacheKey {
         let files = self.fragment(fragment).files.iter();
         let files: Vec<_> = files.map(|file| file.path.as_str()).collect();
-        let key = self.store().cache_key(files.join("/"), 0, self.is_thorough);
+        self.store().cache_key(files.join("/"), 0, self.is_thorough)
+    }
+
+    async fn key_index(&self, fragment: usize) -> Result<KeyIndex> {
         let cache = &self.store().session().caches().key_indexes;
-        if let Some(index) = cache.get(&key) {
-            return Ok(index);
+        match cache.get(&self.name_of_key_index(fragment)) {
+            Some(index) => Ok(index),
+            None => self.read_keys(fragment, &[KEY], |_, _| {}).await,
         }
-        let (schema, rows) = (text_columns(&[KEY]), self.fragments()[fragment].rows);
+    }
+
+    /// Makes the index of a fragment's keys, which are the first of `columns`. `visit` gets each
+    /// batch, and the number of its first row.
+    async fn read_keys(
+        &self,
+        fragment: usize,
+        columns: &[&str],
+        mut visit: impl FnMut(&RecordBatch, u32),
+    ) -> Result<KeyIndex> {
+        let (schema, rows) = (text_columns(columns), self.fragments()[fragment].rows);
         let reader = self.reader(fragment, schema, &Reads::default()).await?;
         let mut batches = reader.stream(first_rows(rows), BATCH_ROWS, BATCH_BYTES);
         let (mut index, mut row) = (Vec::new(), 0);
         while let Some(batch) = batches.try_next().await? {
+            visit(&batch, row);
             for key in text_column(&batch, 0) {
                 index.extend(key.map(|key| (hash(key), row)));
                 row += 1;
@@ -86,7 +124,12 @@ impl Table {
         }
         index.sort_unstable();
         let index = KeyIndex::from(index);
-        cache.insert(key, index.clone(), 128 + size_of_val(&*index));
+        let cache = &self.store().session().caches().key_indexes;
+        cache.insert(
+            self.name_of_key_index(fragment),
+            index.clone(),
+            128 + size_of_val(&*index),
+        );
         Ok(index)
     }
 }

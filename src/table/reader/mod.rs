@@ -3,6 +3,7 @@
 //! This goes to Lance's data files directly. Lance's scanner plans anew for each request, reads
 //! gigabytes ahead, and does not say which file it failed on.
 
+mod ahead;
 mod bounds;
 mod dims;
 mod file;
@@ -17,13 +18,15 @@ mod ranges;
 mod read_at;
 mod read_back;
 mod reads;
+mod remote;
 mod row_sizes;
 mod variable_bytes;
 mod whole_values;
 
+pub(crate) use ahead::HeldFiles;
 pub(crate) use footer::Access;
 pub(crate) use fragment::FragmentReader;
-pub(crate) use keys::{text_column, text_columns};
+pub(crate) use keys::{KeyHashes, text_column, text_columns};
 pub(crate) use page_decoder::{Coding, Items, ListLeaf};
 pub(crate) use page_levels::restore_definition_levels;
 pub(crate) use ranges::{BATCH_BYTES, BATCH_ROWS, count, cut, first_rows, ranges};

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tokio::sync::SetOnce;
+
 use crate::table::session::FileHandle;
 
 /// Set to `off`, it leaves all pages to Lance's reader.
@@ -27,7 +29,9 @@ struct Shared {
     bytes: AtomicU64,
     fallbacks: AtomicU64,
     is_decoder_off: bool,
-    recent_files: Option<Mutex<VecDeque<Arc<FileHandle>>>>,
+    keeps_local_files: bool,
+    recent_files: Mutex<VecDeque<Arc<FileHandle>>>,
+    remote_read: SetOnce<()>,
 }
 
 impl Shared {
@@ -52,7 +56,7 @@ impl Reads {
     /// takes a trip to another thread.
     pub fn for_query() -> Self {
         Self(Arc::new(Shared {
-            recent_files: Some(Mutex::default()),
+            keeps_local_files: true,
             ..Shared::new()
         }))
     }
@@ -79,11 +83,21 @@ impl Reads {
         self.0.is_decoder_off
     }
 
+    pub(super) fn note_remote_read(&self) {
+        let _ = self.0.remote_read.set(());
+    }
+
+    /// Waits until one of these reads has gone to an object store.
+    pub(super) async fn until_remote_read(&self) {
+        self.0.remote_read.wait().await;
+    }
+
+    /// The last files in an object store are always kept, with what was fetched of them.
     pub(super) fn keep_open(&self, handle: &Arc<FileHandle>) {
-        let Some(recent) = &self.0.recent_files else {
+        if handle.file.initialized() && !self.0.keeps_local_files {
             return;
-        };
-        let mut recent = recent.lock().unwrap_or_else(PoisonError::into_inner);
+        }
+        let mut recent = (self.0.recent_files.lock()).unwrap_or_else(PoisonError::into_inner);
         if !recent.iter().any(|kept| Arc::ptr_eq(kept, handle)) {
             recent.truncate(FILES_KEPT_OPEN - 1);
             recent.push_front(handle.clone());

@@ -1,6 +1,7 @@
 //! The rows of one fragment that are read together.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt64Array};
 use arrow::buffer::BooleanBuffer;
@@ -10,7 +11,7 @@ use datafusion::physical_plan::metrics::Count;
 
 use crate::Result;
 use crate::table::handle::Table;
-use crate::table::reader::{Reads, count};
+use crate::table::reader::{HeldFiles, Reads, count};
 
 /// What a scan did.
 #[derive(Clone, Default)]
@@ -34,6 +35,7 @@ pub(crate) struct Chunk {
     ranges: Vec<Range<u64>>,
     /// Per row: the stats prove that it matches.
     pub(super) certain: BooleanBuffer,
+    pub(super) files: Option<Arc<HeldFiles>>,
 }
 
 impl Chunk {
@@ -43,6 +45,7 @@ impl Chunk {
             fragment,
             ranges,
             certain,
+            files: None,
         }
     }
 
@@ -75,6 +78,7 @@ impl Chunk {
             fragment: self.fragment,
             ranges: ranges.collect(),
             certain: self.certain.slice(offset, len),
+            files: self.files.clone(),
         }
     }
 
@@ -102,6 +106,7 @@ impl Chunk {
             fragment: self.fragment,
             ranges,
             certain: certain.as_boolean().values().clone(),
+            files: self.files.clone(),
         })
     }
 
@@ -130,6 +135,7 @@ impl Chunk {
                 fragment: self.fragment,
                 ranges,
                 certain,
+                files: self.files.clone(),
             }
         });
         Ok(pieces.collect())

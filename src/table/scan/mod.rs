@@ -3,6 +3,7 @@
 mod chunk;
 mod description;
 mod partition;
+mod ramp;
 mod selection;
 mod stats;
 

@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::chunk::{Chunk, ChunkSize, READ_AHEAD, ScanCounters};
 use super::partition::RowRange;
+use super::ramp::ramped;
 use super::stats::StatsStage;
 use crate::Result;
 use crate::table::handle::Table;
@@ -77,13 +78,19 @@ impl Selection {
             ..size
         };
         let shared = (self.clone(), table.clone(), output, counters.clone());
-        let searches = stream::iter(windows).map(move |window| {
+        let searches = windows.map(move |window| {
             let (selection, table, output, counters) = shared.clone();
             table.runtime().run(async move {
+                let files = table.hold_files(window.fragment);
                 let mut rows = selection.search(&table, window, &counters).await?;
                 if let Some(limit) = limit {
                     rows = rows.slice(0, rows.len().min(limit));
                 }
+                rows.files = (files.filter(|_| !rows.is_empty())).map(|files| {
+                    files
+                        .open_ahead(&table, rows.fragment, &counters.reads)
+                        .into()
+                });
                 let mut chunks = Vec::new();
                 for chunk in selection
                     .split_for_remainder(&table, rows, &counters)
@@ -94,7 +101,8 @@ impl Selection {
                 Ok(stream::iter(chunks).map(Ok))
             })
         });
-        let mut chunks = searches.buffered(READ_AHEAD).try_flatten().boxed();
+        let searches = ramped(searches, table.fragments_at_once(READ_AHEAD));
+        let mut chunks = searches.try_flatten().boxed();
         let mut left = limit.unwrap_or(usize::MAX);
         let limited = stream::poll_fn(move |context| {
             if left == 0 {

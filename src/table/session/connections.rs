@@ -9,6 +9,7 @@ use lance_io::object_store::{ObjectStore, ObjectStoreParams, StorageOptionsAcces
 use object_store::DynObjectStore;
 use object_store::path::Path;
 
+use super::io_options::IoOptions;
 use crate::{Error, Result};
 
 const MAX_OPEN: u64 = 256;
@@ -21,6 +22,7 @@ pub(crate) struct Connection {
     pub id: u64,
     pub objects: Arc<ObjectStore>,
     pub base: Path,
+    pub io: IoOptions,
 }
 
 pub(crate) struct Connections {
@@ -70,6 +72,7 @@ impl Connections {
             id: self.ids.hash_one((store_id, &base)),
             objects: objects.clone(),
             base,
+            io: IoOptions::of_host(objects),
         });
         Some(connection.map_err(|error| Error::InvalidArgument(error.to_string())))
     }
@@ -84,7 +87,13 @@ impl Connections {
         let (objects, base) =
             ObjectStore::from_uri_and_params(Arc::default(), uri, &params).await?;
         let id = self.ids.hash_one(&key);
-        let connection = Connection { id, objects, base };
+        let io = IoOptions::of_client(&objects, options);
+        let connection = Connection {
+            id,
+            objects,
+            base,
+            io,
+        };
         self.open.insert(key, connection.clone());
         Ok(connection)
     }

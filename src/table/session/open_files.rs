@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use object_store::path::Path;
 use tokio::sync::OnceCell;
 
+use super::downloads::Downloads;
+
 /// The id of a connection, and a file.
 type Key = (u64, Path);
 
@@ -24,6 +26,7 @@ impl OpenFiles {
             among: self.clone(),
             key: key.clone(),
             file: OnceCell::new(),
+            downloads: Downloads::default(),
             loading: Default::default(),
         });
         open.insert(key, Arc::downgrade(&handle));
@@ -41,6 +44,8 @@ pub(crate) struct FileHandle {
     key: Key,
     /// The file and its size, if it is on a disk.
     pub file: OnceCell<(File, u64)>,
+    /// Its requests, if it is in an object store.
+    pub downloads: Downloads,
     /// Held while the footer is loaded, so that the readers of a wide table do not all load it.
     pub loading: tokio::sync::Mutex<()>,
 }

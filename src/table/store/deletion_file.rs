@@ -58,7 +58,11 @@ pub(crate) async fn write_deletions(
     let content = memory.read_one_all(&path(&file)).await?;
     for copy in 0..=u8::MAX {
         file.id = id_of(&content, copy);
-        if store.put_new(&path(&file), content.clone()).await? {
+        if store
+            .put_new(&path(&file), content.clone())
+            .await?
+            .is_some()
+        {
             litter.add(path(&file));
             return Ok(Some(file));
         }

@@ -1,18 +1,21 @@
 //! Reads, writes and lists the files of one table, with errors that name them.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
+use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
 use lance_io::object_store::ObjectStore;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, ObjectMeta, ObjectStoreExt, PutMode};
 
 use super::disk;
 use super::location::Location;
-use crate::table::session::{CacheKey, Connection, FileHandle, Runtime, Session};
+use crate::table::session::{CacheKey, Connection, FileHandle, IoOptions, Runtime, Session};
 use crate::{Error, Result, StorageCause};
 
 /// Stores that can refuse to replace an object, which every commit relies on.
@@ -27,6 +30,12 @@ pub(crate) struct Store {
     pub location: Arc<Location>,
     pub objects: Arc<ObjectStore>,
     pub base: Path,
+    pub io: IoOptions,
+}
+
+/// An object that was made.
+pub(crate) struct Created {
+    pub e_tag: Option<String>,
 }
 
 impl fmt::Debug for Store {
@@ -49,7 +58,12 @@ impl Store {
             }
             (None, _) => connections.open(uri, location.storage_options()).await,
         };
-        let Connection { id, objects, base } = connection.map_err(|error| {
+        let Connection {
+            id,
+            objects,
+            base,
+            io,
+        } = connection.map_err(|error| {
             let error = error.map_message(|text| location.redact(text));
             error.about(format_args!("cannot reach '{location}'"))
         })?;
@@ -58,6 +72,7 @@ impl Store {
             location: Arc::new(location),
             objects,
             base,
+            io,
         })
     }
 
@@ -113,6 +128,19 @@ impl Store {
         Error::Damaged(message).caused_by(StorageCause::NotFound)
     }
 
+    /// The error for a file that ends before its recorded `size`.
+    pub fn cut_off(&self, path: &Path, size: u64) -> Error {
+        self.damaged(path, format_args!("it should have {size} bytes"))
+    }
+
+    /// The error for a failed read of a file that a version uses.
+    pub fn unreadable(&self, path: &Path, error: Error) -> Error {
+        match error.storage_cause() {
+            Some(StorageCause::NotFound) => self.missing(path),
+            _ => self.error(format_args!("read {}", self.relative(path)), error),
+        }
+    }
+
     /// The path of a file within the table's folder, for messages.
     pub fn relative<'a>(&self, path: &'a Path) -> &'a str {
         let path = path.as_ref();
@@ -134,10 +162,14 @@ impl Store {
         self.inside("_versions")
     }
 
+    /// Whether the table is in an object store.
+    pub fn is_remote(&self) -> bool {
+        !self.objects.has_direct_local_paths()
+    }
+
     /// Where the object is on the local disk, if it is.
     pub fn on_disk(&self, path: &Path) -> Option<PathBuf> {
-        let local = self.objects.has_direct_local_paths();
-        local.then(|| lance_io::local::to_local_path(path).into())
+        (!self.is_remote()).then(|| lance_io::local::to_local_path(path).into())
     }
 
     /// The reply to a request about `path`, or `None` if that does not exist.
@@ -176,8 +208,25 @@ impl Store {
 
     /// All of a small object, if it exists.
     pub async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
-        let reply = async { self.objects.inner.get(path).await?.bytes().await };
-        self.if_found("read", path, reply.await)
+        self.if_found("read", path, self.download(path, None).await)
+    }
+
+    /// A range of an object, or all of it. The client repeats a request that is refused, with
+    /// pauses, but resumes a reply that breaks off only if that has an entity tag and is not late.
+    pub async fn download(
+        &self,
+        path: &Path,
+        range: Option<Range<u64>>,
+    ) -> object_store::Result<Bytes> {
+        let attempt = || async {
+            let options = GetOptions::new().with_range(range.clone());
+            match self.objects.inner.get_opts(path, options).await {
+                Ok(reply) => reply.bytes().await.map(Ok),
+                Err(refusal) => Ok(Err(refusal)),
+            }
+        };
+        let tries = ConstantBuilder::new().with_max_times(self.io.download_retries);
+        attempt.retry(tries).sleep(|_| ready(())).await?
     }
 
     /// All objects in and below `folder`.
@@ -228,22 +277,22 @@ impl Store {
         synced.map_err(|error| self.error(format_args!("sync {}", self.relative(folder)), error))
     }
 
-    /// Makes the file appear whole and durably, unless it exists. Returns whether it was made.
-    pub async fn put_new(&self, path: &Path, content: Bytes) -> Result<bool> {
+    /// Makes the file appear whole and durably, unless it exists. `None` if it does.
+    pub async fn put_new(&self, path: &Path, content: Bytes) -> Result<Option<Created>> {
         let made = match self.on_disk(path) {
             Some(file) => {
-                self.runtime()
-                    .run_blocking(move || disk::publish(&file, content).map_err(Error::from_disk))
-                    .await
+                let publish = move || disk::publish(&file, content).map_err(Error::from_disk);
+                let made = self.runtime().run_blocking(publish).await;
+                made.map(|made| made.then_some(Created { e_tag: None }))
             }
             None => {
                 let objects = &self.objects.inner;
                 match (objects.put_opts(path, content.into(), PutMode::Create.into())).await {
-                    Ok(_) => Ok(true),
+                    Ok(reply) => Ok(Some(Created { e_tag: reply.e_tag })),
                     Err(
                         object_store::Error::AlreadyExists { .. }
                         | object_store::Error::Precondition { .. },
-                    ) => Ok(false),
+                    ) => Ok(None),
                     Err(error) => Err(error.into()),
                 }
             }

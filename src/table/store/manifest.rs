@@ -87,17 +87,19 @@ pub(crate) async fn list(store: &Store) -> Result<Vec<ManifestLocation>> {
 
 impl ManifestFile {
     /// `None` if it does not exist: a clean-up may have removed it just now.
-    pub async fn read(store: &Store, mut location: ManifestLocation) -> Result<Option<Self>> {
-        let Some(content) = store.read(&location.path).await? else {
-            return Ok(None);
-        };
+    pub async fn read(store: &Store, location: ManifestLocation) -> Result<Option<Self>> {
+        let content = store.read(&location.path).await?;
+        (content.map(|content| Self::parse(store, location, content))).transpose()
+    }
+
+    pub fn parse(store: &Store, mut location: ManifestLocation, content: Bytes) -> Result<Self> {
         location.size = Some(content.len() as u64);
         match decode(&content, location.version) {
-            Ok(manifest) => Ok(Some(Self {
+            Ok(manifest) => Ok(Self {
                 manifest,
                 location,
                 content,
-            })),
+            }),
             Err(cause) => Err(Error::Damaged(format!(
                 "table '{}': the manifest {} of version {} is damaged ({cause}). Restore that \
                  file from a backup, or remove it to go on without that version",

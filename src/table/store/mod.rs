@@ -17,7 +17,7 @@ pub(crate) use checksum::{
     with_manifest_header,
 };
 pub(crate) use deletion_file::{read_deletions, write_deletions};
-pub(crate) use folder::Store;
+pub(crate) use folder::{Created, Store};
 pub(crate) use in_memory::MemoryWriter;
 pub(crate) use litter::Litter;
 pub use location::Location;

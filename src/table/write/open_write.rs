@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::DataType;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::admit::{admit, conform};
 use super::buffer::{Boundary, Buffer};
@@ -293,22 +294,25 @@ impl OpenWrite {
         self.buffer.flush(&self.columns).await
     }
 
+    /// Files from a worker on another disk, or a week-old writer, must not make a broken version.
+    async fn check_present(store: &Store, file: &StagedFile) -> Result<()> {
+        let path = store.data_file(&file.name);
+        let error = match store.size(&path).await? {
+            Some(size) if size == file.bytes => return Ok(()),
+            Some(size) => store.damaged(&path, format_args!("it has {size} bytes")),
+            None => store.missing(&path),
+        };
+        Err(error.about("a file that was staged is gone before the commit"))
+    }
+
     async fn commit(&mut self, added: Vec<StagedFile>) -> Result<Table> {
-        // Files from a worker on another disk, or a week-old writer, must not make a broken version.
-        for file in &added {
-            let path = self.store.data_file(&file.name);
-            let error = match self.store.size(&path).await? {
-                Some(size) if size == file.bytes => continue,
-                Some(size) => self
-                    .store
-                    .damaged(&path, format_args!("it has {size} bytes")),
-                None => self.store.missing(&path),
-            };
-            return Err(error.about("a file that was staged is gone before the commit"));
-        }
+        let check = |file| Self::check_present(&self.store, file);
+        let checks = stream::iter(added.iter().map(check).collect::<Vec<_>>());
+        let at_once = self.store.session().reads_at_once();
+        checks.buffered(at_once).try_collect::<()>().await?;
         let options = &self.options;
         let keys = (!self.removed_keys.is_empty())
-            .then(|| Removal::Selected(Arc::new(KeySelector(self.removed_keys.clone()))));
+            .then(|| Removal::Selected(Arc::new(KeySelector::new(self.removed_keys.clone()))));
         let removals = options.replace.clone().map(Removal::Filter).into_iter();
         let removals: Vec<_> = removals.chain(keys).collect();
         let settings = self.buffer.format.settings.clone();

@@ -1,6 +1,7 @@
 //! Plans an edit against the latest version.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
@@ -15,6 +16,7 @@ use super::widening::Rewriter;
 use crate::nd::Casting;
 use crate::table::commit::{Change, Planned};
 use crate::table::handle::Table;
+use crate::table::scan::RowSelector;
 use crate::table::schema::{ColumnOptions, MergedSchema, Settings, names};
 use crate::table::store::{Litter, Location, Store, write_deletions};
 use crate::table::write::file::{FileFormat, StagedFile};
@@ -56,6 +58,19 @@ pub(crate) fn exists(location: &Location) -> Error {
     Error::TableExists(format!(
         "a table exists at '{location}': append to it, or use the mode 'overwrite'"
     ))
+}
+
+/// The live rows of a fragment that no selector chooses.
+async fn rows_left(
+    table: &Table,
+    fragment: usize,
+    selectors: &[Arc<dyn RowSelector>],
+) -> Result<BooleanBuffer> {
+    let mut live = table.live_rows(fragment).await?;
+    for selector in selectors {
+        live = &live & &!&selector.select(table, fragment).await?;
+    }
+    Ok(live)
 }
 
 #[async_trait]
@@ -116,18 +131,19 @@ impl Edit {
 
         let selectors = self.removals.iter().map(|removal| removal.selector(latest));
         let selectors = selectors.collect::<Result<Vec<_>>>()?;
+        let mut staying = Vec::new().into_iter();
+        if !selectors.is_empty() || schema.is_widened() {
+            let rows = latest.for_each_fragment(1, |index| rows_left(latest, index, &selectors));
+            staying = rows.await?.into_iter();
+        }
         let (mut kept, mut updated, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
         self.deleted = 0;
         for (index, info) in latest.fragments().iter().enumerate() {
             let mut fragment = latest.fragment(index).clone();
-            if selectors.is_empty() && !schema.is_widened() {
+            let Some(live) = staying.next() else {
                 kept.push(fragment);
                 continue;
-            }
-            let mut live: BooleanBuffer = latest.live_rows(index).await?;
-            for selector in &selectors {
-                live = &live & &!&selector.select(latest, index).await?;
-            }
+            };
             let remaining = live.count_set_bits() as u64;
             let removed = info.rows - info.deleted - remaining;
             self.deleted += removed;

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use crate::Result;
 use crate::table::handle::Table;
 use crate::table::predicate::parse_lance_filter;
-use crate::table::reader::{text_column, text_columns};
+use crate::table::reader::{KeyHashes, text_column, text_columns};
 use crate::table::scan::{RowSelector, Selection};
 use crate::table::schema::names::{KEY, SOURCE};
 
@@ -35,16 +35,30 @@ impl Removal {
 }
 
 /// Selects the rows that have one of these keys, and the source that goes with it if there is one.
-pub(crate) struct KeySelector(pub HashMap<String, Option<String>>);
+pub(crate) struct KeySelector {
+    sources: HashMap<String, Option<String>>,
+    hashes: KeyHashes,
+}
+
+impl KeySelector {
+    pub fn new(sources: HashMap<String, Option<String>>) -> Self {
+        let hashes = KeyHashes::of(sources.keys());
+        Self { sources, hashes }
+    }
+}
 
 #[async_trait]
 impl RowSelector for KeySelector {
     async fn select(&self, table: &Table, fragment_index: usize) -> Result<BooleanBuffer> {
+        if !table.has_any_hash(fragment_index, &self.hashes).await? {
+            let rows = table.fragments()[fragment_index].rows;
+            return Ok(BooleanBuffer::new_unset(rows as usize));
+        }
         let wanted = |(key, source): (Option<&str>, Option<&str>)| {
-            let only_from = key.and_then(|key| self.0.get(key));
+            let only_from = key.and_then(|key| self.sources.get(key));
             only_from.is_some_and(|only_from| only_from.is_none() || only_from.as_deref() == source)
         };
-        let columns = match self.0.values().any(Option::is_some) {
+        let columns = match self.sources.values().any(Option::is_some) {
             true => [KEY, SOURCE].as_slice(),
             false => &[KEY],
         };
