@@ -26,6 +26,7 @@ use crate::{Error, Result};
 pub(super) struct FileLeaves {
     io: FileIo,
     reader: FileReader,
+    /// Its columns are numbered as `reader` knows them, which has no others.
     projection: ReaderProjection,
     /// The same leaves, shared out between our decoder and Lance's.
     values: Vec<WholeValues>,
@@ -58,13 +59,20 @@ impl FileLeaves {
         access: Access<'_>,
         file: &DataFile,
         rows: Option<usize>,
-        projection: ReaderProjection,
+        mut projection: ReaderProjection,
     ) -> Result<Self> {
         let opened = access.open(file, rows).await?;
-        let (values, others) = WholeValues::split(&opened, &projection);
+        let (values, mut others) = WholeValues::split(&opened, &projection);
         let Opened { io, metadata } = opened;
-        let columns = projection.column_indices.iter();
-        let columns = columns.filter_map(|index| metadata.column_infos.get(*index as usize));
+        let mut leaves = projection.column_indices.clone();
+        leaves.sort_unstable();
+        for index in (projection.column_indices.iter_mut()).chain(&mut others.column_indices) {
+            *index = leaves.partition_point(|leaf| leaf < index) as u32;
+        }
+        let lacking = || Error::Format("its footer lacks a column that is wanted".into());
+        let metadata = async { metadata.for_lance(&leaves).ok_or_else(lacking) };
+        let metadata = Arc::new(io.guarded(metadata).await?);
+        let columns = metadata.column_infos.iter();
         let mut boundaries = vec![0, u64::MAX];
         boundaries.extend(columns.flat_map(|column| read_boundaries(column)));
         boundaries.sort_unstable();
@@ -147,13 +155,9 @@ impl FileLeaves {
         let ids = self.projection.schema.fields.iter().flat_map(leaf_ids);
         let metadata = self.reader.metadata();
         let bytes = self.projection.column_indices.iter().map(|index| {
-            let on_disk = metadata
-                .column_infos
-                .get(*index as usize)
-                .map(|it| bytes_on_disk(it));
-            on_disk
-                .max(noted_memory(&metadata.file_schema, *index))
-                .unwrap_or(0)
+            let column = &metadata.column_infos[*index as usize];
+            let noted = noted_memory(&metadata.file_schema, column.index);
+            bytes_on_disk(column).max(noted.unwrap_or(0))
         });
         ids.zip(bytes)
     }

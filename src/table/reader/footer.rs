@@ -8,12 +8,13 @@ use bytes::Bytes;
 use futures::future::{BoxFuture, ready};
 use futures::{FutureExt, TryFutureExt};
 use lance_core::deepsize::{Context, DeepSizeOf};
-use lance_file::reader::{CachedFileMetadata, FileReader};
+use lance_file::reader::FileReader;
 use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
 use lance_table::format::DataFile;
 use object_store::path::Path;
 
 use super::io::{FileIo, OpenFile};
+use super::metadata::FileMetadata;
 use super::reads::Reads;
 use crate::table::handle::Table;
 use crate::table::store::{BlockChecksums, BlockHasher, FileChecksums, Store};
@@ -22,9 +23,12 @@ use crate::{Error, Result};
 /// How much of a file is held at once while all of it is checked.
 const STEP_BYTES: u64 = 8 << 20;
 
+/// About how many times larger than its bytes a footer is once all its leaves are decoded.
+const DECODED_SIZE: usize = 8;
+
 #[derive(Clone)]
 struct Footer {
-    metadata: Arc<CachedFileMetadata>,
+    metadata: Arc<FileMetadata>,
     blocks: Option<BlockChecksums>,
 }
 
@@ -50,7 +54,7 @@ impl Table {
 /// A data file that is ready to be decoded.
 pub(super) struct Opened {
     pub io: FileIo,
-    pub metadata: Arc<CachedFileMetadata>,
+    pub metadata: Arc<FileMetadata>,
 }
 
 impl Access<'_> {
@@ -94,6 +98,7 @@ async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
         file: file.clone(),
         blocks: None,
     };
+    let mut ours = None;
     let tail = match checksums(file).and_then(|sums| sums.tail) {
         Some(expected) => {
             let start = file.size.saturating_sub(expected.bytes.into());
@@ -101,6 +106,9 @@ async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
             io.blocks = BlockChecksums::in_tail(&tail, start);
             if crc32fast::hash(&tail) != expected.checksum || io.blocks.is_none() {
                 return Err(file.damaged("the checksum of its footer is wrong"));
+            }
+            if !file.reads.is_decoder_off() {
+                ours = FileMetadata::in_tail(&tail, file.size);
             }
             tail
         }
@@ -112,23 +120,36 @@ async fn footer(file: &Arc<OpenFile>, is_checked: bool) -> Result<Footer> {
             io.read_one(start..file.size).await?
         }
     };
+    let blocks = io.blocks.as_ref().map_or(0, |it| it.checksums.len());
+    let (metadata, bytes) = match ours {
+        Some(ours) => (ours, (tail.len() - blocks) * DECODED_SIZE + 2 * blocks),
+        None => parse_by_lance(&io, tail)
+            .await
+            .map(|(it, bytes)| (it, bytes + blocks))?,
+    };
+    let footer = Footer {
+        metadata: Arc::new(metadata),
+        blocks: io.blocks,
+    };
+    cache.insert(key, footer.clone(), bytes);
+    Ok(footer)
+}
+
+/// The metadata of a file that ends in `tail`, and about its size in memory.
+async fn parse_by_lance(io: &FileIo, tail: Bytes) -> Result<(FileMetadata, usize)> {
     let source = Arc::new(WithTail {
         io: io.clone(),
         tail,
     });
-    let objects = file.store.objects.clone();
-    let parsed = file.store.runtime().run(async move {
+    let objects = io.file.store.objects.clone();
+    let parsed = io.file.store.runtime().run(async move {
         let config = SchedulerConfig::max_bandwidth(&objects);
         let file = ScanScheduler::new(objects, config).open_reader(source);
-        Ok(Arc::new(FileReader::read_all_metadata(&file).await?))
+        let parsed = FileReader::read_all_metadata(&file).await?;
+        let bytes = parsed.deep_size_of();
+        Ok((parsed.into(), bytes))
     });
-    let footer = Footer {
-        metadata: io.guarded(parsed).await?,
-        blocks: io.blocks,
-    };
-    let blocks = footer.blocks.as_ref().map_or(0, |it| it.checksums.len());
-    cache.insert(key, footer.clone(), footer.metadata.deep_size_of() + blocks);
-    Ok(footer)
+    io.guarded(parsed).await
 }
 
 /// Returns checksums for its blocks, with which later reads are sure to see the same bytes.
@@ -238,5 +259,52 @@ impl lance_io::traits::Reader for WithTail {
 
     fn get_all(&self) -> BoxFuture<'_, object_store::Result<Bytes>> {
         self.get_range(0..self.io.file.size as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Float32Array;
+
+    use super::*;
+    use crate::table::schema::{Leaves, leaf_ids};
+    use crate::table::tests::{batch, variable};
+    use crate::table::write::{WriteOptions, Writer};
+
+    #[tokio::test]
+    async fn a_leaf_is_decoded_when_it_is_used_and_as_lance_does_it() -> Result<()> {
+        let folder = tempfile::tempdir().unwrap();
+        let options = WriteOptions {
+            stats: true,
+            ..Default::default()
+        };
+        let mut writer = Writer::new(folder.path().to_str().unwrap(), options).await?;
+        let values = Arc::new(Float32Array::from_iter_values((0..900).map(|n| n as f32)));
+        let column = |name| variable(name, values.clone(), &[Some(400), None, Some(500)]);
+        writer
+            .write(batch(["a", "b", "c"].map(column).into()))
+            .await?;
+        let (table, reads) = (writer.finish().await?, Reads::default());
+        let mut leaves = Leaves::default();
+        leaves.add(&["b"]);
+        table
+            .reader(0, leaves.schema(&table.schema()), &reads)
+            .await?;
+
+        let file = &table.fragment(0).files[0];
+        let Opened { io, metadata } = table.access(&reads).open(file, Some(3)).await?;
+        assert_eq!(metadata.column_infos.count_decoded(), 3);
+
+        let io = FileIo { blocks: None, ..io };
+        let (expected, _) = parse_by_lance(&io, io.read_one(0..io.file.size).await?).await?;
+        let described = |it: &FileMetadata| {
+            let fields = it.file_schema.fields.iter();
+            let fields: Vec<_> = fields.map(|field| (&field.name, leaf_ids(field))).collect();
+            let columns: Vec<_> = (0..).map_while(|at| it.column_infos.get(at)).collect();
+            format!("{} {fields:?} {columns:?}", it.num_rows)
+        };
+        assert_eq!(described(&metadata), described(&expected));
+        assert_eq!(metadata.file_schema.metadata, expected.file_schema.metadata);
+        Ok(())
     }
 }

@@ -12,6 +12,7 @@ mod fragment;
 mod io;
 mod keys;
 mod live_rows;
+mod metadata;
 mod page_decoder;
 pub(super) mod page_levels;
 mod ranges;
