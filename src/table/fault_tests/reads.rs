@@ -102,3 +102,21 @@ async fn a_time_is_found_in_few_manifests() {
         "{error}"
     );
 }
+
+#[tokio::test]
+async fn a_small_file_is_kept_whole_only_while_the_session_has_room() {
+    let (bucket, session) = (Bucket::new().await, Session::new());
+    let root = bucket.uri.trim_end_matches("table");
+    (session.register_object_store(root, Arc::new(bucket.store.clone()))).unwrap();
+    let location = crate::Location::from(bucket.uri.as_str()).with_session(&session);
+    let table = Table::open(location).await.unwrap();
+    let requests = async || {
+        let before = bucket.store.count(Get, ".lance");
+        assert_eq!(values(&table).await.unwrap(), [0.0]);
+        bucket.store.count(Get, ".lance") - before
+    };
+    let all_room = session.room_for_file(128 << 20).unwrap();
+    assert!(requests().await > 1);
+    drop(all_room);
+    assert_eq!(requests().await, 1);
+}
