@@ -16,7 +16,7 @@ use self::store::{Fault, FaultyStore};
 use super::handle::Table;
 use super::ops::CleanedUp;
 use super::session::Session;
-use super::store::Store;
+use super::store::{Location, Store};
 use super::tests::{batch, ints, values, variable};
 use super::write::{Mode, WriteOptions, Writer};
 use crate::{Error, Result};
@@ -74,13 +74,14 @@ impl Bucket {
 
     /// Each time, the session takes it for a new store, of which it has nothing cached.
     fn mount(&self) {
-        let (root, store) = (
-            self.uri.trim_end_matches("table"),
-            Arc::new(self.store.clone()),
-        );
-        Session::global()
-            .register_object_store(root, store)
-            .unwrap();
+        self.mount_in(Session::global());
+    }
+
+    /// The table in `session`, which then has nothing cached of it.
+    fn mount_in(&self, session: &Session) -> Location {
+        let (root, store) = (self.uri.trim_end_matches("table"), self.store.clone());
+        (session.register_object_store(root, Arc::new(store))).unwrap();
+        Location::from(self.uri.as_str()).with_session(session)
     }
 
     /// With the dataset 0, in version 1.

@@ -7,6 +7,8 @@ use super::store::Request::{Get, List, Put};
 use super::*;
 use crate::{ErrorKind, StorageCause};
 
+const ROOM_BYTES: u64 = 128 << 20;
+
 #[tokio::test]
 async fn a_store_that_refuses_is_not_called_damaged() {
     let causes = [
@@ -19,6 +21,9 @@ async fn a_store_that_refuses_is_not_called_damaged() {
         (Get, "_deletions"),
         (Get, ".lance"),
     ];
+    // Without room for whole files, even a small one is read in parts.
+    let session = Session::new();
+    let _all_room = session.room_for_file(ROOM_BYTES).unwrap();
     for (reply, cause) in causes {
         // After one request for a data file, its footer is known and the pages are next.
         for ((request, part), passed) in requests.into_iter().zip([0; 4]).chain([(requests[3], 1)])
@@ -30,10 +35,15 @@ async fn a_store_that_refuses_is_not_called_damaged() {
             writer.write(ints(0..3)).await.unwrap();
             let mut table = writer.finish().await.unwrap();
             table.delete("array_has(v.values, 1)").await.unwrap();
-            bucket.mount();
+            let session = if passed > 0 {
+                &session
+            } else {
+                Session::global()
+            };
+            let location = bucket.mount_in(session);
             (0..passed).for_each(|_| bucket.store.on(request, part, Fault::default()));
             (0..9).for_each(|_| bucket.store.on(request, part, Fault::reply(reply)));
-            let read = async { values(&Table::open(bucket.uri.as_str()).await?).await };
+            let read = async { values(&Table::open(location).await?).await };
             let error = read.await.unwrap_err();
             assert_eq!(
                 (error.kind(), error.storage_cause()),
@@ -106,16 +116,14 @@ async fn a_time_is_found_in_few_manifests() {
 #[tokio::test]
 async fn a_small_file_is_kept_whole_only_while_the_session_has_room() {
     let (bucket, session) = (Bucket::new().await, Session::new());
-    let root = bucket.uri.trim_end_matches("table");
-    (session.register_object_store(root, Arc::new(bucket.store.clone()))).unwrap();
-    let location = crate::Location::from(bucket.uri.as_str()).with_session(&session);
-    let table = Table::open(location).await.unwrap();
+    session.set_cache_size(0);
+    let table = Table::open(bucket.mount_in(&session)).await.unwrap();
     let requests = async || {
         let before = bucket.store.count(Get, ".lance");
         assert_eq!(values(&table).await.unwrap(), [0.0]);
         bucket.store.count(Get, ".lance") - before
     };
-    let all_room = session.room_for_file(128 << 20).unwrap();
+    let all_room = session.room_for_file(ROOM_BYTES).unwrap();
     assert!(requests().await > 1);
     drop(all_room);
     assert_eq!(requests().await, 1);
