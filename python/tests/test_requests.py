@@ -126,7 +126,8 @@ def test_a_query_that_needs_few_files_fetches_few(fragments):
         query(fragments, options, "SELECT sum(random()) FROM nd_datasets($1)")
         assert log.of("/data/") == []
         query(fragments, options, "SELECT a FROM nd_points($1, 'a') LIMIT 1")
-        assert 1 <= len(log.of("/data/")) <= 2
+        # A table of this size has up to two partitions, and each starts with two fragments.
+        assert 1 <= len(log.of("/data/")) <= 4
 
 
 def test_get_looks_into_all_fragments_at_once(fragments):
