@@ -8,7 +8,9 @@ from pathlib import Path
 import argo
 import checksums
 import everyday
+import first_query
 import growth
+import object_store
 import race
 import scaling
 import sizes
@@ -20,6 +22,8 @@ from report import markdown, text_chart, write_chart
 PARTS = {
     "race": race.measure,
     "everyday": everyday.measure,
+    "first_query": first_query.measure,
+    "object_store": object_store.measure,
     "sizes": sizes.measure,
     "writing": writing.measure,
     "checksums": checksums.measure,

@@ -27,6 +27,9 @@ const CHUNK_ROWS: usize = 1 << 14;
 /// Datasets with this many cells span enough blocks on disk to be read in parts.
 const LARGE_CELLS: usize = 1 << 14;
 
+/// The most chunks that are read ahead from an object store, where each waits for requests.
+const MAX_AHEAD: usize = 4;
+
 /// What a text value is taken to cost in memory.
 const TEXT_BYTES: usize = 8;
 
@@ -43,7 +46,7 @@ impl PointsReader {
         // What is read ahead may turn out not to be needed.
         let ahead = match scan.limit.is_some() || self.ranked.is_some() {
             true => 1,
-            false => READ_AHEAD,
+            false => scan.table.fragments_at_once(READ_AHEAD).min(MAX_AHEAD),
         };
         // Without a filter, as many datasets as the limit are likely to meet it.
         let rows = scan.limit.filter(|_| scan.filters.is_empty());
