@@ -58,7 +58,7 @@ def test_a_sort_spills(data, partitions):
 
 
 @pytest.mark.parametrize("partitions", [1, 2, 16])
-@pytest.mark.parametrize("measure", ["sum(T)", "sum(T) FILTER (WHERE P >= 0)"])
+@pytest.mark.parametrize("measure", ["sum(T)", "sum(T) FILTER (WHERE random() >= 0)"])
 def test_a_grouping_spills(data, partitions, measure):
     uri, frame = data
     query = (

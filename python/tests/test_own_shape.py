@@ -3,6 +3,7 @@
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 
@@ -68,16 +69,21 @@ def check(views, query, **settings):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT float, count(*) FILTER (WHERE qc = '4'), stddev(temp), median(pres) FROM {p} GROUP BY 1",
+        "SELECT float, count(*) FILTER (WHERE qc = '4'), stddev(temp), median(pres) "
+        "FROM {p} GROUP BY 1",
         "SELECT corr(temp, pres), regr_slope(temp, pres), regr_intercept(pres, temp) FROM {p}",
-        "SELECT cycle, corr(temp, pres), covar_samp(temp, lat), regr_r2(temp, pres) FROM {p} GROUP BY 1",
-        "SELECT qc, count(DISTINCT float), max(float), bool_or(temp > 19), sum(cycle) FROM {p} GROUP BY 1",
+        "SELECT cycle, corr(temp, pres), covar_samp(temp, lat), regr_r2(temp, pres) "
+        "FROM {p} GROUP BY 1",
+        "SELECT qc, count(DISTINCT float), max(float), bool_or(temp > 19), sum(cycle) "
+        "FROM {p} GROUP BY 1",
         "SELECT min(qc), var_pop(lat), count(*) FROM {p} WHERE temp > 0",
         "SELECT avg(CASE WHEN cycle > 1 THEN temp WHEN qc = '1' THEN pres END) FROM {p} "
         "WHERE CASE WHEN lat > 0 THEN qc ELSE '1' END = '1'",
-        "SELECT floor(lat / 8), cycle, floor(pres / 64), round(temp), avg(temp) FROM {p} GROUP BY 1, 2, 3, 4",
+        "SELECT floor(lat / 8), cycle, floor(pres / 64), round(temp), avg(temp) "
+        "FROM {p} GROUP BY 1, 2, 3, 4",
         "SELECT temp, pres, lat, count(*) FROM {p} GROUP BY 1, 2, 3",
-        "SELECT lon, date_part('month', \"time\"), lat, avg(sst), var_samp(sst) FROM {g} GROUP BY 1, 2, 3",
+        "SELECT lon, date_part('month', \"time\"), lat, avg(sst), var_samp(sst) "
+        "FROM {g} GROUP BY 1, 2, 3",
         "SELECT lat, lon, count(*) FROM {g} WHERE sst > 33 GROUP BY 1, 2",
         'SELECT "time", sum(sst * cos(radians(lat))) FROM {g} GROUP BY 1',
     ],
@@ -142,3 +148,16 @@ def test_a_window_by_coarse_columns_needs_no_sort(views, keys, batch_size):
 def test_a_window_of_scattered_cells_is_left_to_the_sort(views):
     query = 'SELECT lat, lon, lag(sst) OVER (PARTITION BY lat, lon ORDER BY "time") FROM {g}'
     assert metric(check(views, query), "sort_fallbacks") > 0
+
+
+@pytest.mark.parametrize("function", ["lead(temp)", "lag(temp, 2)", "first_value(temp)"])
+def test_a_window_that_ignores_nulls(views, function):
+    call, over = function.removesuffix(")"), "OVER (PARTITION BY _dataset ORDER BY pres)"
+    check(views, f"SELECT lat, pres, {call} IGNORE NULLS) {over} FROM {{p}}")
+
+
+def test_a_coarse_column_meets_a_dictionary(views):
+    names = pa.table({"name": pa.array(["f1", "f2"]).dictionary_encode()})
+    query = f"SELECT count(*) AS n FROM names JOIN {views[0]['p']} ON name = float"
+    expected = views[1].sql("SELECT count(*) FROM p WHERE float IN ('f1', 'f2')").fetchall()[0][0]
+    assert lance_nd.sql(query, {"names": names}).to_arrow()["n"].to_pylist() == [expected]

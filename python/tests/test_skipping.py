@@ -106,7 +106,11 @@ def test_joins_and_subqueries_skip_datasets(casts, rest, wanted):
     query = f"SELECT count(*), sum(salt) FROM {source} {rest.format(t=source)}"
     salt = flat.query(wanted, engine="python").salt
     assert rows(query) == [(len(salt), pytest.approx(salt.sum()))]
-    scans = [it for it in plan(query, "EXPLAIN ANALYZE").splitlines() if re.search(r"read=\[[^]]*salt", it)]
+    scans = [
+        it
+        for it in plan(query, "EXPLAIN ANALYZE").splitlines()
+        if re.search(r"read=\[[^]]*salt", it)
+    ]
     assert f"datasets_matched={len(salt) // LEVELS}," in scans[0]
 
 

@@ -1,6 +1,11 @@
 //! Turns the keys of a dictionary into its entries.
 
+use std::iter::repeat_n;
+
 use super::simd::vectorized;
+
+/// The keys that are checked for being all the same.
+const BLOCK: usize = 64;
 
 /// Whether all `keys` are below `entries`.
 pub(crate) fn are_below<K: Copy + Ord + Into<u64>>(keys: &[K], entries: usize) -> bool {
@@ -22,5 +27,15 @@ pub(crate) fn look_up<T: Copy, K: Copy + Ord + Into<u64>>(
 ) -> Option<()> {
     // SAFETY: this is called only if every key is below the number of entries.
     let entry = |key: &K| unsafe { *entries.get_unchecked((*key).into() as usize) };
-    are_below(keys, entries.len()).then(|| values.extend(keys.iter().map(entry)))
+    are_below(keys, entries.len()).then(|| {
+        let (blocks, rest) = keys.as_chunks::<BLOCK>();
+        for block @ [first, .., last] in blocks {
+            // Padding, and land in a grid of the sea, are long stretches of one key.
+            match first == last && block.iter().fold(true, |all, key| all & (key == first)) {
+                true => values.extend(repeat_n(entry(first), BLOCK)),
+                false => values.extend(block.iter().map(entry)),
+            }
+        }
+        values.extend(rest.iter().map(entry));
+    })
 }

@@ -153,7 +153,9 @@ class PointQueries(PointExpressions):
             *[(it, " ROWS 2 PRECEDING") for it in ("sum(i)", "count(a)", "max(f)")],
         )
         order = ", ".join(f"{column} NULLS FIRST" for column in CELL)
-        window = f"PARTITION BY {either(ID, 's', 'b', 'a', KIND)} ORDER BY {order}{frame}"
+        window = (
+            f"PARTITION BY {either(ID, 's', 'b', 'a', KIND, f'{KIND}, i')} ORDER BY {order}{frame}"
+        )
         return f"SELECT {numbered([*CELL, f'{call} OVER ({window})'])} FROM {self.source()}"
 
     def over_groups(self):

@@ -187,3 +187,32 @@ fn a_literal_of_another_kind_is_refused() {
     let error = ValueSet::compare(&DataType::Int32, Eq, &Text("a".into()), Order::Ieee);
     assert!(error.unwrap_err().to_string().contains("the text 'a'"));
 }
+
+#[test]
+fn text_of_any_length_is_compared_by_its_bytes() {
+    let words = [
+        "",
+        "\0",
+        "a",
+        "a\0",
+        "abcdefg",
+        "abcdefg\0",
+        "abcdefgh",
+        "abcdefghi",
+        "abcdefgz",
+        "b",
+        "é",
+    ];
+    let values = arrow::array::StringArray::from(words.to_vec());
+    for edge in words {
+        let literal = Literal::Text(edge.into());
+        for (comparison, expected) in [
+            (Comparison::Lt, words.map(|word| word < edge)),
+            (Comparison::Eq, words.map(|word| word == edge)),
+        ] {
+            let set = ValueSet::compare(&DataType::Utf8, comparison, &literal, Order::Total);
+            let found: Vec<_> = set.unwrap().mask(&values).unwrap().iter().collect();
+            assert_eq!(found, expected, "{comparison:?} {edge:?}");
+        }
+    }
+}

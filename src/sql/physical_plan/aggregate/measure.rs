@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int64Type, Schema};
 use datafusion::functions_aggregate::average::Avg;
 use datafusion::functions_aggregate::correlation::Correlation;
 use datafusion::functions_aggregate::count::Count;
@@ -21,7 +21,7 @@ use super::numbers::Numbers;
 use super::reduce::{CountValid, Output, Reducer, fold};
 use crate::Result;
 use crate::sql::corrections::{WIDE_SUM, beneath_comparable};
-use crate::sql::physical_plan::formulas::{Cells, Computed, Expression, Formula, Formulas};
+use crate::sql::physical_plan::formulas::{Cells, Computed, Expression, Formula, Formulas, Inputs};
 use crate::sql::physical_plan::points::Cursor;
 use crate::table::predicate::is_true;
 use crate::table::scan::{ColumnSource, ViewColumn};
@@ -42,25 +42,26 @@ pub(super) struct Measure {
 }
 
 impl Measure {
-    /// `call` is over `columns`. What it needs of them is added to `formulas`.
+    /// `call` is over `inputs`. What it needs of them is added to `formulas`.
     pub(super) fn new(
         call: &Call,
         has_keys: bool,
-        columns: &[ViewColumn],
+        inputs: &Inputs,
         formulas: &mut Formulas,
     ) -> Result<Self> {
-        let filter = call.filter.as_ref().map(|it| formulas.add(it, columns));
+        let filter = call.filter.as_ref().map(|it| formulas.add(it, inputs));
         let filter = filter.transpose()?;
-        let (reducer, arguments) = if let Some((reducer, variable)) = of_floats(call, columns) {
-            (reducer, vec![Argument::Floats(formulas.column(variable))])
-        } else {
-            let (reducer, arguments) = match kernel(call, has_keys, columns)? {
-                Some(ours) => ours,
-                None => (accumulator(&call.function, has_keys)?, &call.arguments[..]),
+        let (reducer, arguments) =
+            if let Some((reducer, variable)) = of_floats(call, inputs.columns) {
+                (reducer, vec![Argument::Floats(formulas.column(variable))])
+            } else {
+                let (reducer, arguments) = match kernel(call, has_keys, &inputs.schema)? {
+                    Some(ours) => ours,
+                    None => (accumulator(&call.function, has_keys)?, &call.arguments[..]),
+                };
+                let add = |expr| formulas.add(expr, inputs).map(Argument::Computed);
+                (reducer, arguments.iter().map(add).collect::<Result<_>>()?)
             };
-            let add = |expr| formulas.add(expr, columns).map(Argument::Computed);
-            (reducer, arguments.iter().map(add).collect::<Result<_>>()?)
-        };
         Ok(Self {
             arguments,
             filter,
@@ -158,14 +159,13 @@ fn of_floats<'a>(
     Some((reducer, variable))
 }
 
-/// Our kernel for `call` and the arguments that it takes, if we have one that pays.
-fn kernel<'a>(
-    call: &'a Call,
-    has_keys: bool,
-    columns: &[ViewColumn],
-) -> Result<Option<(Box<dyn Reducer>, &'a [Expression])>> {
+/// A reducer, and the arguments that it takes.
+type Kernel<'a> = (Box<dyn Reducer>, &'a [Expression]);
+
+/// Our kernel for `call`, if we have one that pays.
+fn kernel<'a>(call: &'a Call, has_keys: bool, schema: &Schema) -> Result<Option<Kernel<'a>>> {
     use DataType::{Date32, Date64, Duration, Float64, Int64, Timestamp, UInt64};
-    let (schema, arguments) = (ViewColumn::schema(columns), &call.arguments[..]);
+    let arguments = &call.arguments[..];
     if call.is::<Count>() {
         let tested = if call.counts_rows() { &[] } else { arguments };
         return Ok(Some((Box::<CountValid>::default(), tested)));
@@ -173,7 +173,7 @@ fn kernel<'a>(
     let ([argument], Some(output)) = (arguments, output(call)) else {
         return Ok(moments(call, has_keys).map(|reducer| (reducer, arguments)));
     };
-    let data_type = argument.data_type(&schema)?;
+    let data_type = argument.data_type(schema)?;
     let orders_as_int64 = matches!(data_type, Timestamp(..) | Duration(_) | Date32 | Date64)
         || (data_type.is_integer() && data_type != UInt64);
     let (is_min, is_max, is_sum) = (call.is::<Min>(), call.is::<Max>(), call.is::<Sum>());
@@ -188,7 +188,7 @@ fn kernel<'a>(
         WIDE_SUM
             if is_sum
                 && let Some(cast) = argument.downcast_ref::<CastExpr>()
-                && cast.expr().data_type(&schema)? == Int64 =>
+                && cast.expr().data_type(schema)? == Int64 =>
         {
             let (widen, add) = (i128::from, i128::wrapping_add);
             let reducer = fold::<Int64Type, Decimal128Type>(output, 0, |_| true, widen, add);

@@ -8,7 +8,7 @@ use super::groups::Groups;
 use super::measure::Measure;
 use crate::Result;
 use crate::nd::batch_of;
-use crate::sql::physical_plan::formulas::Formulas;
+use crate::sql::physical_plan::formulas::{Formulas, Inputs};
 use crate::sql::physical_plan::points::Cursor;
 use crate::table::scan::ScanDescription;
 
@@ -29,13 +29,10 @@ impl State {
         aggregation: &Aggregation,
         scan: &ScanDescription,
     ) -> Result<(Self, Formulas)> {
-        let (columns, mut formulas) = (&scan.columns, Formulas::default());
-        let keys = aggregation
-            .keys
-            .iter()
-            .map(|key| formulas.add(key, columns));
+        let (inputs, mut formulas) = (&Inputs::new(&scan.columns), Formulas::default());
+        let keys = aggregation.keys.iter().map(|key| formulas.add(key, inputs));
         let keys = keys.collect::<Result<Vec<_>>>()?;
-        let measure = |call| Measure::new(call, !keys.is_empty(), columns, &mut formulas);
+        let measure = |call| Measure::new(call, !keys.is_empty(), inputs, &mut formulas);
         let measures = aggregation
             .calls
             .iter()

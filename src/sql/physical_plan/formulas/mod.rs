@@ -21,4 +21,4 @@ pub(crate) use elements::Elements;
 pub(crate) use extent::is_coarse;
 pub(crate) use inspect::{Expression, columns_of, has_own_shape, inlined, is_small};
 pub(crate) use loaded::{Loaded, Placed};
-pub(crate) use steps::{Formula, Formulas};
+pub(crate) use steps::{Formula, Formulas, Inputs};

@@ -48,9 +48,16 @@ pub(crate) struct Formula {
 }
 
 /// What the columns of an expression refer to.
-struct Inputs<'a> {
-    columns: &'a [ViewColumn],
-    schema: SchemaRef,
+pub(crate) struct Inputs<'a> {
+    pub columns: &'a [ViewColumn],
+    pub schema: SchemaRef,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn new(columns: &'a [ViewColumn]) -> Self {
+        let schema = ViewColumn::schema(columns);
+        Self { columns, schema }
+    }
 }
 
 impl Formulas {
@@ -71,17 +78,15 @@ impl Formulas {
         })
     }
 
-    /// Adds an expression over `columns`.
-    pub(crate) fn add(&mut self, expr: &Expression, columns: &[ViewColumn]) -> Result<Formula> {
-        let schema = ViewColumn::schema(columns);
-        let inputs = Inputs { columns, schema };
+    /// Adds an expression over `inputs`.
+    pub(crate) fn add(&mut self, expr: &Expression, inputs: &Inputs) -> Result<Formula> {
         let is_column = |part: &Expression| part.is::<Column>();
-        let whole = self.call(expr, &inputs, &is_column)?;
+        let whole = self.call(expr, inputs, &is_column)?;
         if !is_small(expr) {
             return Ok(Formula { step: whole, whole });
         }
         let expr = with_fast_rounding(expr.clone(), &inputs.schema)?;
-        let step = self.step(&with_tests_in_branches(expr, &inputs.schema)?, &inputs)?;
+        let step = self.step(&with_tests_in_branches(expr, &inputs.schema)?, inputs)?;
         Ok(Formula { step, whole })
     }
 

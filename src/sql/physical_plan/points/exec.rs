@@ -21,7 +21,7 @@ use super::hints::Hint;
 use super::reader::PointsReader;
 use crate::Result;
 use crate::nd::batch_of;
-use crate::sql::physical_plan::formulas::{Expression, Formulas, has_own_shape, inlined};
+use crate::sql::physical_plan::formulas::{Expression, Formulas, Inputs, has_own_shape, inlined};
 use crate::sql::physical_plan::leaf_projection::project_leaves;
 use crate::sql::physical_plan::partition_run::PartitionRun;
 use crate::sql::physical_plan::pushdown::Pushdown;
@@ -107,7 +107,8 @@ impl PointsExec {
             as_they_are.map(|(at, it)| Arc::new(Column::new(it.field.name(), at)) as _);
         let exprs =
             (self.projection.as_ref()).map_or_else(|| as_they_are.collect(), |it| it.exprs.clone());
-        let outputs = exprs.iter().map(|expr| formulas.add(expr, columns));
+        let inputs = Inputs::new(columns);
+        let outputs = exprs.iter().map(|expr| formulas.add(expr, &inputs));
         let outputs: Arc<[_]> = outputs.collect::<Result<_>>()?;
         let max_cells = run.batch_size.min(run.scan.limit.unwrap_or(usize::MAX));
         let (reader, schema) = (self.reader(run, formulas)?, self.schema());

@@ -15,7 +15,7 @@ use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
 use super::implied::{Allowed, allowed, constant, on_coarse, variable_of};
 use crate::Result;
 use crate::sql::physical_plan::formulas::{
-    Computed, Expression, Formula, Formulas, Loaded, columns_of, inlined, is_small,
+    Computed, Expression, Formula, Formulas, Inputs, Loaded, columns_of, inlined, is_small,
 };
 use crate::sql::physical_plan::partition_run::PartitionRun;
 use crate::table::scan::{Chunk, ColumnSource, Misfit, ViewColumn};
@@ -134,7 +134,8 @@ impl Hints {
         }
         let conjuncts = filters.iter().flat_map(split_conjunction);
         for conjunct in conjuncts.filter(|it| is_small(it)) {
-            let test = on_coarse(conjunct, columns).map(|test| formulas.add(&test, columns));
+            let test =
+                on_coarse(conjunct, columns).map(|test| formulas.add(&test, &Inputs::new(columns)));
             tests.extend(test.and_then(Result::ok).map(|test| (test, 0.into())));
         }
         Learned {

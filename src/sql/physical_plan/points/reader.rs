@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::conditions::CellConditions;
 use super::hints::{Hint, Hints, Learned, Ranking};
 use crate::nd::any::ValueSet;
-use crate::sql::physical_plan::formulas::{Expression, Formula, Formulas, is_coarse};
+use crate::sql::physical_plan::formulas::{Expression, Formula, Formulas, Inputs, is_coarse};
 use crate::sql::physical_plan::partition_run::PartitionRun;
 use crate::table::scan::{Anchor, ViewColumn};
 use crate::{Error, Result};
@@ -53,7 +53,7 @@ impl PointsReader {
         let (mut on_coarse, mut on_cells) = (Vec::new(), Vec::new());
         let tests = conditions.tests.iter().map(|(test, inputs)| (test, inputs));
         for (test, inputs) in tests.chain(filters.iter().map(|test| (test, columns))) {
-            let test = formulas.add(test, inputs)?;
+            let test = formulas.add(test, &Inputs::new(inputs))?;
             let extent = formulas.extent(&[test]);
             if extent.is_coarse {
                 on_coarse.push(test);

@@ -14,7 +14,7 @@ use datafusion::physical_plan::metrics::{
 };
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, StandardWindowExpr, WindowAggExec};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, Distribution, ExecutionPlan, ExecutionPlanProperties,
     InputOrderMode, PlanProperties,
@@ -52,7 +52,10 @@ impl WindowExec {
             let own = function.partition_by();
             own.len() == keys.len() && keys.iter().all(|key| own.contains(&key.expr))
         };
-        if keys.is_empty() || sort.fetch().is_some() || !functions.iter().all(has_keys) {
+        let are_suited = functions
+            .iter()
+            .all(|it| has_keys(it) && !ignores_nulls(it));
+        if keys.is_empty() || sort.fetch().is_some() || !are_suited {
             return None;
         }
         let windows = Windows {
@@ -92,6 +95,15 @@ impl WindowExec {
     pub(crate) fn keys(&self) -> &[PhysicalSortExpr] {
         &self.windows.keys
     }
+}
+
+/// On a whole partition at once, DataFusion's `lead` with `IGNORE NULLS` finds no value.
+fn ignores_nulls(function: &Arc<dyn WindowExpr>) -> bool {
+    let standard = function.as_any().downcast_ref::<StandardWindowExpr>();
+    // The flag has no accessor.
+    standard.is_some_and(|it| {
+        format!("{:?}", it.get_standard_func_expr()).contains("ignore_nulls: true")
+    })
 }
 
 impl ExecutionPlan for WindowExec {
