@@ -9,7 +9,7 @@ import xarray as xr
 
 import lance_nd
 from casts import create
-from plans import metric, plan
+from plans import metric, plan, rows
 
 LEVELS = 300
 
@@ -51,12 +51,12 @@ def views(tmp_path_factory):
     return sources, duck
 
 
-def check(views, query, **settings):
+def check(views, query, run=lance_nd.sql, **settings):
     """Compares the answer with DuckDB's, and returns the query on the views."""
     sources, duck = views
     ours = query.format(**sources)
     frames = [
-        lance_nd.sql(ours, settings=settings).to_pandas(),
+        run(ours, settings=settings).to_pandas(),
         duck.sql(query.format(p="p", g="g")).df(),
     ]
     frames = [it.set_axis(range(it.shape[1]), axis="columns") for it in frames]
@@ -161,3 +161,30 @@ def test_a_coarse_column_meets_a_dictionary(views):
     query = f"SELECT count(*) AS n FROM names JOIN {views[0]['p']} ON name = float"
     expected = views[1].sql("SELECT count(*) FROM p WHERE float IN ('f1', 'f2')").fetchall()[0][0]
     assert lance_nd.sql(query, {"names": names}).to_arrow()["n"].to_pylist() == [expected]
+
+
+def test_a_time_that_no_matching_cell_has_causes_no_error(uri):
+    times = np.array(["2020-03-05", "NaT", "1677-09-22"], "M8[ns]")[np.arange(9000) % 3]
+    source = f"nd_points('{create(uri, xr.Dataset({'t': ('n', times)})).uri}')"
+    for where, months in [("t > TIMESTAMP '2000-01-01'", 1), ("_index_n % 3 < 2", 2)]:
+        query = f"SELECT date_trunc('month', t), count(*) FROM {source} WHERE {where} GROUP BY 1"
+        expected = [(pd.Timestamp("2020-03-01"), 3000), (None, 3000)]
+        assert rows(f"{query} ORDER BY 1") == expected[:months]
+
+
+@pytest.mark.parametrize(
+    ("query", "node"),
+    [
+        (
+            "SELECT qc, stddev(temp) FILTER (WHERE lat > 0), median(pres) FROM {p} GROUP BY 1",
+            "median(",
+        ),
+        ("SELECT temp * cos(lat) FROM {p} WHERE least(lat, cycle) > 1", "cell_filter="),
+        ("SELECT lag(temp) OVER (PARTITION BY _dataset ORDER BY pres) FROM {p}", "by_dataset=true"),
+        ("SELECT lag(temp) OVER (PARTITION BY float ORDER BY lat, pres) FROM {p}", "NdWindowExec"),
+    ],
+)
+def test_the_rules_hold_on_a_cluster(views, cluster, query, node):
+    query = check(views, query, run=cluster.sql)
+    found = "".join(cluster.sql(f"EXPLAIN {query}").to_arrow()["plan"].to_pylist())
+    assert any(node in line and "Nd" in line for line in found.splitlines())

@@ -3,6 +3,7 @@
 //! A scan travels as its URI, version, fragments and filters. Storage options never do: the
 //! machine that decodes it takes them from its environment. Changes cannot be encoded.
 
+mod computation;
 mod window;
 mod wire;
 

@@ -1,10 +1,12 @@
 //! Runs the steps of formulas on loaded cells.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::concat;
+use arrow::compute::{cast, concat};
+use arrow::datatypes::{DataType, Int64Type};
 
 use super::choice::choose;
 use super::domain::Domain;
@@ -93,7 +95,7 @@ impl Computed {
         if self.has_failed[formula.step] {
             return None;
         }
-        let values = self.result(loaded, cells, formula.step).ok();
+        let values = tried(|| self.result(loaded, cells, formula.step));
         self.has_failed[formula.step] = values.is_none();
         values
     }
@@ -132,7 +134,7 @@ impl Computed {
     ) -> Option<(Domain, Vec<ArrayRef>)> {
         let steps: Vec<_> = formulas.iter().map(|formula| formula.step).collect();
         let cells = cell_count(&loaded.runs);
-        self.at_own_shape(loaded, &steps, cells).ok()?
+        self.at_own_shape(loaded, &steps, cells)
     }
 
     /// Where a condition on coarse columns holds. `None` if it fails somewhere, or if its columns
@@ -144,7 +146,7 @@ impl Computed {
         enough: usize,
     ) -> Option<(Arc<CellMap>, BooleanBuffer)> {
         let cells = cell_count(&loaded.runs).max(enough * CELLS_PER_ELEMENT);
-        let (domain, values) = self.at_own_shape(loaded, &[condition.step], cells).ok()??;
+        let (domain, values) = self.at_own_shape(loaded, &[condition.step], cells)?;
         let passes = is_true(values[0].clone().into(), values[0].len()).ok()?;
         Some((domain.cell_map, passes))
     }
@@ -171,8 +173,8 @@ impl Computed {
             let all = cells.standing_for.as_ref();
             let all = all.map_or_else(|| cell_count(&loaded.runs), |it| it.1);
             self.places[step] = match self.at_own_shape(loaded, &[step], all) {
-                Ok(Some((domain, mut values))) => Place::Ahead(domain, values.remove(0)),
-                Ok(None) | Err(_) => Place::InEachCell,
+                Some((domain, mut values)) => Place::Ahead(domain, values.remove(0)),
+                None => Place::InEachCell,
             };
         }
         let values = match &self.places[step] {
@@ -213,19 +215,19 @@ impl Computed {
     }
 
     /// The results of `steps` for far fewer elements than the `cells` that need them, if they have
-    /// such a shape.
+    /// such a shape and do not fail.
     fn at_own_shape(
         &mut self,
         loaded: &Loaded,
         steps: &[usize],
         cells: usize,
-    ) -> Result<Option<(Domain, Vec<ArrayRef>)>> {
+    ) -> Option<(Domain, Vec<ArrayRef>)> {
         let extent = Extent::union(steps.iter().map(|it| &self.formulas.steps[*it].extent));
-        match extent.columns.first() {
+        tried(|| match extent.columns.first() {
             Some(_) if extent.is_coarse => self.on_combinations(loaded, steps, extent, cells),
             Some(&only) if extent.columns.len() == 1 => self.on_entries(loaded, steps, only, cells),
             _ => Ok(None),
-        }
+        })?
     }
 
     fn on_combinations(
@@ -271,6 +273,17 @@ impl Computed {
         else {
             return Ok(None);
         };
+        // NaT is the entry behind missing times, and functions of times panic on it.
+        if coded.values().data_type().is_temporal() {
+            let ticks = cast(coded.values(), &DataType::Int64)?;
+            if ticks
+                .as_primitive::<Int64Type>()
+                .values()
+                .contains(&i64::MIN)
+            {
+                return Ok(None);
+            }
+        }
         let missing = new_null_array(coded.values().data_type(), 1);
         let entries = nan_to_null(concat(&[coded.values(), &missing])?);
         let mut block = self.cells(Vec::new());
@@ -287,4 +300,10 @@ impl Computed {
         };
         Ok(Some((domain, self.results(loaded, &mut block, steps)?)))
     }
+}
+
+/// The result of `work`, which also computes on values that do not count. Some of DataFusion's
+/// functions panic where they should fail.
+fn tried<T>(work: impl FnOnce() -> Result<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()?.ok()
 }
