@@ -21,7 +21,7 @@ use lance_nd::table::{Mode, WriteOptions, Writer, names};
 use lance_nd::{Error, Location, Result, Session, Table};
 
 const URI: &str = "archive://ocean/argo.lance";
-const SUM: &str = "SELECT sum(v) FROM nd_points('archive://ocean/argo.lance') WHERE v >= 2000";
+const SUM: &str = "SELECT sum(v) FROM nd_points('archive://ocean/argo.lance', 'v') WHERE v >= 2000";
 /// 2000 + 2001 + … + 2999
 const EXPECTED: i64 = 2_499_500;
 
@@ -39,9 +39,16 @@ fn host(store: Arc<dyn ObjectStore>) -> Result<(Session, SessionContext)> {
 
 /// A host with three datasets. Number `i` has the key `i` and the thousand values from `1000 * i`.
 async fn filled(store: Arc<dyn ObjectStore>) -> Result<(Session, SessionContext)> {
+    filled_with(store, "").await
+}
+
+/// The same with `more` columns.
+async fn filled_with(store: Arc<dyn ObjectStore>, more: &str) -> Result<(Session, SessionContext)> {
     let (session, context) = host(store)?;
-    let rows = "SELECT nd_array(range(1000 * value, 1000 * value + 1000), [''z''], [1000]) AS v, \
-                CAST(value AS VARCHAR) AS _key FROM range(3)";
+    let rows = format!(
+        "SELECT nd_array(range(1000 * value, 1000 * value + 1000), [''z''], [1000]) AS v, \
+                CAST(value AS VARCHAR) AS _key {more} FROM range(3)"
+    );
     let write = format!("SELECT * FROM nd_write('{URI}', '{rows}', {{'stats': true}})");
     context.sql(&write).await?.collect().await?;
     Ok((session, context))
@@ -113,7 +120,10 @@ async fn sessions_do_not_share_their_stores() -> Result<()> {
 
 #[tokio::test]
 async fn the_caches_save_reads_unless_they_are_off() -> Result<()> {
-    let (session, context) = filled(Arc::new(InMemory::new())).await?;
+    // A small file would be fetched whole each time.
+    let noise =
+        ", nd_array((SELECT array_agg(random()) FROM range(200000)), [''n''], [200000]) AS w";
+    let (session, context) = filled_with(Arc::new(InMemory::new()), noise).await?;
     let (cold, warm) = (bytes_to_sum(&context).await?, bytes_to_sum(&context).await?);
     assert!(warm < cold, "{warm} of {cold}");
     session.set_cache_size(0);
