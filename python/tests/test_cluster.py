@@ -122,7 +122,8 @@ def test_a_missing_scheduler_is_named(casts):
 
 
 def slow_query(uris):
-    return f"""SELECT CYCLE_NUMBER, count(*), max(md5(TEMP::text))
+    """A function of one variable would be computed just once for each of its values."""
+    return f"""SELECT CYCLE_NUMBER, count(*), max(md5((TEMP + PSAL)::text))
         FROM nd_points('{uris[Profiles]}', 'TEMP') WHERE PRES < 500 GROUP BY 1"""
 
 
