@@ -9,13 +9,26 @@ use arrow::array::RecordBatch;
 
 #[cfg(feature = "cluster")]
 pub use crate::cluster;
+pub use crate::nd::batch::write_stream;
 pub use crate::nd::row;
 #[cfg(feature = "shell")]
 pub use crate::shell;
 pub use crate::sql::engine;
 use crate::table::Writer;
 pub use crate::table::runtime;
+pub use crate::table::write::batches_of;
 use crate::{Error, Result, Table};
+
+/// From a dataset as xarray holds it to a row, and back.
+pub mod convert {
+    pub use crate::nd::convert::*;
+}
+
+/// What the package adds to an ingest: its key function, xarray, and its workers.
+#[cfg(feature = "netcdf")]
+pub mod ingest {
+    pub use crate::ingest::hosted::*;
+}
 
 /// The error for a caught panic.
 pub fn error_from_panic(payload: &(dyn Any + Send)) -> Error {
@@ -30,11 +43,6 @@ pub fn thorough(table: &Table) -> Table {
 /// What each variable takes on disk. It reads the footer of every data file.
 pub async fn variable_bytes(table: &Table) -> Result<HashMap<String, u64>> {
     table.variable_bytes().await
-}
-
-/// [`Writer::remove_keys`] for pairs of key and source: a row from another source stays.
-pub fn remove_sources(writer: &mut Writer, sources: Vec<(String, String)>) {
-    writer.remove_sources(sources);
 }
 
 /// Whether a [`Writer::flush`] after `batches` would change no fragment.

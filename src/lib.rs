@@ -1,7 +1,7 @@
 //! xarray datasets, one per row, in a versioned Lance table that DataFusion can query.
 //!
 //! Each layer is usable without those above it: [`nd`] is the Arrow encoding of a dataset,
-//! [`table`] stores it, and [`sql`] queries it.
+//! [`table`] stores it, [`ingest`] fills it from NetCDF files, and [`sql`] queries it.
 
 #![warn(missing_docs)]
 
@@ -9,9 +9,14 @@
 #[doc(hidden)]
 pub mod cluster;
 mod error;
+#[cfg(feature = "netcdf")]
+pub mod ingest;
 #[doc(hidden)]
 pub mod internal;
+mod machine;
 pub mod nd;
+#[cfg(feature = "netcdf")]
+mod netcdf;
 #[cfg(feature = "shell")]
 #[doc(hidden)]
 pub mod shell;

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 Mode: TypeAlias = Literal["create", "overwrite"]
 Casting: TypeAlias = Literal["no", "safe", "same_kind", "promote", "lossless"]
+OnDuplicate: TypeAlias = Literal["fail", "first", "newest"]
 PathLike: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str]
 
@@ -33,3 +34,6 @@ class ArrowType(Protocol):
 
 
 ArrowData: TypeAlias = ArrowStream | ArrowArray
+
+#: For each dimension that was cut: where a chunk starts, and the size of the whole.
+Position: TypeAlias = dict[str, tuple[int, int]]

@@ -123,12 +123,6 @@ impl PyTable {
         wait(py, async move { internal::variable_bytes(&table).await })
     }
 
-    /// The key and the source record of each row that has a key.
-    fn sources(&self, py: Python<'_>) -> PyResult<Vec<(String, Option<String>)>> {
-        let table = self.snapshot();
-        wait(py, async move { table.sources().await })
-    }
-
     fn versions(&self, py: Python<'_>) -> PyResult<Vec<(u64, SystemTime, String, u64)>> {
         let table = self.snapshot();
         let versions = wait(py, async move { table.versions().await })?;

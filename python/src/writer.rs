@@ -11,19 +11,17 @@ use arrow::datatypes::DataType;
 use lance_nd::table::{ColumnOptions, WriteOptions, Writer};
 use lance_nd::{Error, Location, Result, internal};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::errors::OrRaise;
 use crate::ffi::read_batches;
 use crate::nd::{PyNdRecordBatch, encode};
-use crate::packed::unpack;
 use crate::table::{PyTable, optional};
 use crate::wait::wait;
 
 /// The attributes of a Python `WriterSettings`.
 #[derive(FromPyObject)]
-struct Settings {
+pub(crate) struct Settings {
     uri: String,
     storage_options: HashMap<String, String>,
     mode: String,
@@ -36,11 +34,10 @@ struct Settings {
     replace: Option<String>,
     single_version: bool,
     merge_schema: bool,
-    or_append: bool,
 }
 
 impl Settings {
-    fn options(&self) -> PyResult<WriteOptions> {
+    pub fn into_parts(self) -> PyResult<(Location, WriteOptions)> {
         let mut options = WriteOptions::default();
         options.mode = self.mode.parse().or_raise()?;
         options.casting = self.casting.parse().or_raise()?;
@@ -53,11 +50,11 @@ impl Settings {
         options.target_fragment_bytes =
             optional("target_fragment_bytes", self.target_fragment_bytes)?;
         options.write_parallelism = optional("write_parallelism", self.write_parallelism)?;
-        options.replace = self.replace.clone();
+        options.replace = self.replace;
         options.single_version = self.single_version;
         options.merge_schema = self.merge_schema;
-        options.or_append = self.or_append;
-        Ok(options)
+        let location = Location::new(self.uri).with_storage_options(self.storage_options);
+        Ok((location, options))
     }
 }
 
@@ -96,8 +93,7 @@ impl PyWriter {
 impl PyWriter {
     #[new]
     fn new(py: Python<'_>, settings: Settings) -> PyResult<Self> {
-        let options = settings.options()?;
-        let location = Location::new(settings.uri).with_storage_options(settings.storage_options);
+        let (location, options) = settings.into_parts()?;
         let writer = wait(py, Writer::new(location, options))?;
         Ok(Self(Arc::new(Mutex::new(writer))))
     }
@@ -107,20 +103,11 @@ impl PyWriter {
     fn write_rows(&self, py: Python<'_>, rows: Vec<PyNdRecordBatch>, shared: bool) -> PyResult<()> {
         self.call(py, move |mut writer| async move {
             let shared = shared || rows.iter().any(PyNdRecordBatch::may_be_a_view);
-            let batches = encode(&rows)?;
-            drop(rows);
+            let batches = encode(rows)?;
             match shared {
                 true => write_shared(&mut writer, batches, true).await,
                 false => writer.write_annotated(batches).await,
             }
-        })
-    }
-
-    /// Writes what `pack_rows` has made.
-    fn write_packed(&self, py: Python<'_>, streams: Vec<PyBackedBytes>) -> PyResult<()> {
-        let batches = py.detach(|| unpack(&streams)).or_raise()?;
-        self.call(py, |mut writer| async move {
-            writer.write_annotated(batches).await
         })
     }
 
@@ -134,14 +121,6 @@ impl PyWriter {
             })?;
         }
         Ok(())
-    }
-
-    fn remove_keys(&self, py: Python<'_>, keys: Vec<String>) {
-        self.adjust(py, |writer| writer.remove_keys(keys))
-    }
-
-    fn remove_sources(&self, py: Python<'_>, sources: Vec<(String, String)>) {
-        self.adjust(py, |writer| internal::remove_sources(writer, sources))
     }
 
     fn savepoint(&self, py: Python<'_>) {

@@ -1,7 +1,9 @@
-//! Batches of datasets: making one, and what its rows take in memory.
+//! Batches of datasets: making one, sending it, and what its rows take in memory.
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, SchemaRef};
+use arrow::ipc::MetadataVersion;
+use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 
 use crate::Result;
 
@@ -61,4 +63,13 @@ pub(crate) fn batch_of(
     Ok(RecordBatch::try_new_with_options(
         schema, columns, &options,
     )?)
+}
+
+/// A batch as an Arrow IPC stream, the form in which rows pass between processes.
+pub fn write_stream(batch: &RecordBatch) -> Result<Vec<u8>> {
+    // A row has thousands of tiny buffers, which the default alignment of 64 would bloat.
+    let options = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)?;
+    let mut writer = StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options)?;
+    writer.write(batch)?;
+    Ok(writer.into_inner()?)
 }

@@ -1,12 +1,14 @@
 //! The nd-arrow encoding: one dataset per row, one struct column per variable. No I/O.
 
 pub(crate) mod any;
-mod batch;
+pub(crate) mod batch;
 mod bounds;
 pub(crate) mod broadcast;
+pub(crate) mod calendar;
 mod cast;
 mod casting;
 mod column;
+pub(crate) mod convert;
 mod fields;
 pub(crate) mod look_up;
 #[doc(hidden)]

@@ -4,9 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use sysinfo::System;
 
 use super::corrections::{CopyKeptSlices, SpareLargeGroups, SpillPool};
+use crate::machine::memory_bytes;
 
 /// Spilling stops only at a full disk.
 pub(super) const NO_DISK_LIMIT: u64 = u64::MAX;
@@ -15,18 +15,8 @@ pub(super) const NO_DISK_LIMIT: u64 = u64::MAX;
 pub(super) fn default_pool() -> SpillPool {
     // The other half is for results, caches, and the buffers that operators do not count.
     static POOL: LazyLock<SpillPool> =
-        LazyLock::new(|| SpillPool::lenient(machine_bytes().map_or(usize::MAX, |all| all / 2)));
+        LazyLock::new(|| SpillPool::lenient(memory_bytes().map_or(usize::MAX, |all| all / 2)));
     POOL.clone()
-}
-
-/// The memory of the machine, or of the container if that has less.
-fn machine_bytes() -> Option<usize> {
-    let mut system = System::new();
-    system.refresh_memory();
-    // Asking for the container's limit would panic where the machine's memory is unknown.
-    let machine = Some(system.total_memory()).filter(|bytes| *bytes > 0)?;
-    let container = system.cgroup_limits().map(|limits| limits.total_memory);
-    container.unwrap_or(machine).try_into().ok()
 }
 
 /// Gives a session `environment` with the default limits. Its rules must be the last physical ones.

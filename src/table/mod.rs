@@ -13,10 +13,10 @@ pub(crate) mod scan;
 pub(crate) mod schema;
 pub(crate) mod session;
 mod snapshot;
-mod store;
+pub(crate) mod store;
 #[cfg(test)]
 mod tests;
-mod write;
+pub(crate) mod write;
 
 pub use handle::Table;
 pub use ops::{CleanedUp, CompactOptions, Compacted, ScanOptions, Verified, VersionInfo};

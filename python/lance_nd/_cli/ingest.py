@@ -13,7 +13,7 @@ import click
 from .._ingest.run import ingest
 from .._lance_nd import LanceNdError
 from .._terminal import printable
-from .._types import Casting
+from .._types import Casting, OnDuplicate
 from .encoding import encoding_options, take_defaults
 from .options import POSITIVE, pairs, storage_option
 
@@ -28,6 +28,19 @@ from .options import POSITIVE, pairs, storage_option
     "A pattern with a / in it searches the whole path.",
 )
 @click.option("--key-attribute", metavar="NAME", help="Take the key from a global attribute.")
+@click.option(
+    "--include",
+    metavar="GLOB",
+    multiple=True,
+    help="Take only files whose path ends as one of these does: '[RD]*.nc', 'profiles/*.nc'.",
+)
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip files whose path ends so.")
+@click.option(
+    "--on-duplicate",
+    type=click.Choice(get_args(OnDuplicate)),
+    help="Of two files with one key, store the first by path and fail or skip the other, or "
+    "store the newest.  [default: fail]",
+)
 @click.option("--group", metavar="PATH", help="Read this group of each file.")
 @click.option(
     "--chunk",
@@ -49,11 +62,20 @@ from .options import POSITIVE, pairs, storage_option
 @click.option("--casting", type=click.Choice(get_args(Casting)), default="lossless")
 @click.option("--force", is_flag=True, help="Read unchanged files too.")
 @click.option("--delete-missing", is_flag=True, help="Delete datasets whose file is gone.")
-@click.option("--workers", type=POSITIVE, help="Processes that read files.  [default: all cores]")
+@click.option("--workers", type=POSITIVE, help="Files that are read at once.  [default: all cores]")
 @click.option("--commit-every", metavar="FILES", type=POSITIVE, help="[default: 10000]")
 @click.option("--commit-seconds", type=click.FloatRange(min=0), help="[default: 60]")
 @encoding_options
 @storage_option
+@click.option(
+    "--source-option",
+    "--source-options",
+    "source_options",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="An option for the object store of FILES, if it is not that of TABLE.",
+)
 def command(
     files: tuple[str, ...],
     table: str,
@@ -63,7 +85,7 @@ def command(
     storage: dict[str, str],
     **options: Any,
 ) -> None:
-    """Create or update TABLE from files, folders and glob patterns."""
+    """Create or update TABLE from files, folders and glob patterns, also in an object store."""
     if is_other_data(Path(table)):
         raise click.UsageError(f"the last argument is the table, but {table} holds other data")
     if key_pattern is not None and options["key_attribute"] is not None:
@@ -91,6 +113,7 @@ def command(
     click.echo(
         f"{report.added} added, {report.replaced} replaced, {report.unchanged} unchanged, "
         f"{report.deleted} deleted, {len(report.failed)} failed"
+        + (f", {report.skipped} skipped" if report.skipped else "")
     )
     sys.exit(1 if report.failed else 0)
 

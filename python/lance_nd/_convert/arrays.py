@@ -26,7 +26,7 @@ def readable(array: Array) -> tuple[Array, Array | None]:
     missing = np.asarray(pd.isna(data))
     data = np.where(missing if mask is None else missing | mask, np.array(None), data)
     if calendars.holds_dates(data):
-        return calendars.to_datetime64(data), None
+        return calendars.from_objects(data, lossless=False).timestamps(data.shape)
     check_text(data)
     return data, None
 

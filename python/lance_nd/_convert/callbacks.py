@@ -3,16 +3,16 @@
 from .arrays import attribute_array, masked, readable
 from .from_row import to_dataset
 from .from_xarray import array_from_xarray, row_from_xarray
-from .lossless.dataset import with_global_attrs
+from .lossless.attrs import describe_attrs
 from .to_xarray import array_to_xarray
 
 __all__ = [
     "array_from_xarray",
     "array_to_xarray",
     "attribute_array",
+    "describe_attrs",
     "masked",
     "readable",
     "row_from_xarray",
     "to_dataset",
-    "with_global_attrs",
 ]

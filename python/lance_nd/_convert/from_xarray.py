@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import xarray as xr
 
 from .._lance_nd import NdArray, NdRecordBatch
-from . import coordinates
 from .errors import raise_about
 
 _MOST_VALUES = 2**31 - 1
@@ -67,17 +65,13 @@ def row_from_xarray(data: object, *, copy: bool = True) -> NdRecordBatch:
     if not isinstance(data, xr.Dataset):
         raise TypeError(f"expected an xarray.Dataset or DataArray, but got {type(data).__name__}")
     variables, coords = contents(data)
-    marks = coordinates.marks(variables, coords)
-    if marks:
-        _check_marks(marks, variables, coords)
     arrays = {}
     for name, variable in variables.items():
         try:
-            attrs = _marked(variable.attrs, marks.get(name))
-            arrays[name] = convert(variable.values, variable.dims, attrs)
+            arrays[name] = convert(variable.values, variable.dims, variable.attrs)
         except (TypeError, ValueError) as error:
             raise_about(f"variable {name!r}", error)
-    return NdRecordBatch(arrays, _marked(data.attrs, marks.get(None)))
+    return NdRecordBatch._plain(arrays, data.attrs, [name in coords for name in arrays])
 
 
 def _as_dataset(array: xr.DataArray) -> xr.Dataset:
@@ -85,23 +79,3 @@ def _as_dataset(array: xr.DataArray) -> xr.Dataset:
     if name in array.coords and array.equals(array.coords[name]):
         return array.coords.to_dataset()
     return array.to_dataset(name=name)
-
-
-def _marked(attrs: dict[Any, Any], mark: str | None) -> dict[Any, Any]:
-    if coordinates.ATTRIBUTE in attrs:
-        raise ValueError(
-            f"the attribute '{coordinates.ATTRIBUTE}' is reserved for the names of coordinates; "
-            'remove it, or write with casting="lossless"'
-        )
-    return attrs if mark is None else {**attrs, coordinates.ATTRIBUTE: mark}
-
-
-def _check_marks(
-    marks: dict[str | None, str], variables: dict[str, xr.Variable], coords: dict[str, None]
-) -> None:
-    listed = {name for name in coords if not coordinates.is_index(name, variables)}
-    if confused := coordinates.listed_in(marks.values(), variables) ^ listed:
-        raise ValueError(
-            f"spaces in the names {sorted(confused)} make the list of coordinates ambiguous; "
-            'rename them, or write with casting="lossless"'
-        )

@@ -7,6 +7,7 @@ names its kind. Reading never imports or runs anything that the data names.
 from __future__ import annotations
 
 import datetime
+import json
 import math
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
@@ -18,6 +19,17 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
 Tagged = None | bool | int | float | str | list[Any]
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
+
+
+def dumps(value: Any) -> str:
+    """The JSON of a value's tagged form."""
+    return to_json(encode(value))
+
+
+def loads(text: str) -> Any:
+    """The value that `dumps` took."""
+    return decode(json.loads(text))
 
 
 def _base64(data: bytes) -> str:

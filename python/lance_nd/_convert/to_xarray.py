@@ -9,7 +9,6 @@ import xarray as xr
 from xarray.indexes import PandasIndex
 
 from .._lance_nd import NdArray, NdRecordBatch
-from . import coordinates
 from .arrays import filled
 from .errors import raise_about
 
@@ -22,19 +21,14 @@ def array_to_xarray(array: NdArray, name: Hashable | None) -> xr.DataArray:
 
 def row_to_xarray(row: NdRecordBatch) -> xr.Dataset:
     """The dataset of a row that has no record of its original form."""
-    attrs = row.attrs
-    marks = [attrs.pop(coordinates.ATTRIBUTE)] if coordinates.ATTRIBUTE in attrs else []
+    row, listed, indexed = row._unmarked()
     variables = {}
     for name, array in row._arrays().items():
-        own = array.attrs
-        if coordinates.ATTRIBUTE in own:
-            marks.append(own.pop(coordinates.ATTRIBUTE))
         try:
-            variables[name] = xr.Variable(array.dims, filled(array), own, fastpath=True)
+            variables[name] = xr.Variable(array.dims, filled(array), array.attrs, fastpath=True)
         except (TypeError, ValueError) as error:
             raise_about(f"variable {name!r}", error)
-    indexed = [name for name in variables if coordinates.is_index(name, variables)]
-    return assemble(variables, coordinates.listed_in(marks, variables), indexed, attrs, {})
+    return assemble(variables, listed, indexed, row.attrs, {})
 
 
 def assemble(

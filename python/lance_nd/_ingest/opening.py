@@ -12,8 +12,7 @@ import numpy as np
 import xarray as xr
 from xarray.backends import NetCDF4DataStore
 
-from . import truncation
-from .finding import NETCDF_SUFFIXES
+from .._lance_nd import NETCDF_SUFFIXES
 
 ENGINES = {"zarr": "zarr", "classic": "netcdf4", "hdf5": "netcdf4", None: None}
 EAGER_BYTES = 4 << 20
@@ -78,9 +77,8 @@ def _format(path: str) -> str | None:
         return "zarr"
     with open(path, "rb") as file:
         magic = file.read(4)
-        if magic in truncation.MAGIC:
-            truncation.check_complete(file, version=magic[3])
-            return "classic"
+    if magic.startswith(b"CDF"):
+        return "classic"
     # HDF5 allows a block of other data before its magic number.
     return "hdf5" if magic == b"\x89HDF" or path.lower().endswith(NETCDF_SUFFIXES) else None
 

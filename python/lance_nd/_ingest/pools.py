@@ -1,19 +1,17 @@
-"""The places where files are read: this process, worker processes or a Dask cluster."""
+"""The places where xarray reads files: this process, worker processes or a Dask cluster."""
 
 import gc
 import os
 import signal
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from functools import partial
 from typing import Any, TypeVar
 
 import loky
 
-Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
@@ -36,25 +34,13 @@ class Pool:
     def close(self) -> None:
         """Give up the tasks that are still running."""
 
-    def map(
-        self, function: Callable[[Task], Result], tasks: Iterable[Task]
-    ) -> Iterator[tuple[Task, Callable[[], Result]]]:
-        """Submit tasks a few ahead of the consumer, so that results do not pile up."""
-        running: deque[tuple[Task, Callable[[], Result]]] = deque()
-        for task in tasks:
-            running.append((task, self.submit(partial(function, task))))
-            if len(running) > 2 * self.size:
-                yield running.popleft()
-        while running:
-            yield running.popleft()
-
 
 class ProcessPool(Pool):
     """loky's workers do not import the main script, and they take lambdas."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._executor = _start(size)
+    def __init__(self, size: int | None) -> None:
+        self.size = size or loky.cpu_count()
+        self._executor = _start(self.size)
 
     def submit(self, task: Callable[[], Result]) -> Callable[[], Result]:
         try:

@@ -1,111 +1,81 @@
-"""The work of a worker: from files to rows, or to staged fragments."""
+"""The work of a worker, and xarray's part in it."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import xarray as xr
 
-from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch, pack_rows
-from .._write.chunks import Chunk, sized_chunks
+from .. import _lance_nd
+from .._write.chunks import sized_chunks
 from .._write.settings import WriterSettings
 from .._write.to_row import to_row
-from .._write.undo import abort_on_error
 from .opening import opened
-from .tasks import FileResult, PendingFile, Refused, TaskResult
 
-# About the most bytes of files, or of one file's chunks, that a task takes on.
-TASK_BYTES = 64 << 20
+# About the most bytes of values that a task takes on.
+TASK_BYTES = _lance_nd.TASK_BYTES
+
+Answer = list[bytes] | str
+"""What a task comes to: bytes for the native driver, or why its files have failed."""
 
 
-@dataclass(frozen=True, repr=False)
-class Reader:
-    """A picklable function from a task to its result."""
+@dataclass(frozen=True)
+class Reading:
+    """How xarray is to read the files that go to it."""
 
     open_options: Mapping[str, Any]
     preprocess: Callable[[xr.Dataset], xr.Dataset] | None
-    key_attribute: str | None
     chunks: Mapping[str, int]
     lossless: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """A task that can be pickled. It holds storage options, so it does not print."""
+
+    task: bytes
+    reading: Reading
     #: If given, rows are staged with these settings instead of being sent to the driver.
     staging: WriterSettings | None
 
-    def __call__(self, files: Sequence[PendingFile]) -> TaskResult:
-        result = TaskResult()
-        rows: list[NdRecordBatch] = []
-        origins: list[tuple[str, str]] = []
-        for file in files:
-            try:
-                done, own = self._read(file, alone=len(files) == 1)
-            except Exception as error:
-                result.failed[file.path] = describe(error)
-            else:
-                result.read.append(done)
-                rows += own
-                origins += [(done.key, file.source.to_json())] * len(own)
-        try:
-            result.packed = pack_rows(rows, origins)
-        except LanceNdError as error:
-            raise Refused(str(error)) from error
-        rows.clear()
-        if self.staging is None or not result.packed:
-            return result
-        with abort_on_error(NativeWriter(self.staging)) as writer:
-            result.write_to(writer)
-            return TaskResult(result.read, result.failed, staged=writer.stage())
+    def __call__(self) -> Answer:
+        return _lance_nd.read_task(self.task, partial(OpenedFile, self.reading), self.staging)
 
-    def _read(self, file: PendingFile, alone: bool) -> tuple[FileResult, list[NdRecordBatch]]:
-        with opened(file.source.path, self.open_options) as (dataset, left_out):
-            if self.preprocess is not None:
-                dataset = self.preprocess(dataset)
+
+class OpenedFile:
+    """A file as xarray has opened it, for the native module to ask and then close."""
+
+    def __init__(self, reading: Reading, path: str) -> None:
+        with contextlib.ExitStack() as stack:
+            dataset, self._left_out = stack.enter_context(opened(path, reading.open_options))
+            if reading.preprocess is not None:
+                dataset = reading.preprocess(dataset)
                 if not isinstance(dataset, xr.Dataset):
-                    raise Refused(f"preprocess returned {type(dataset).__name__}, not a Dataset")
-            key = file.key if file.key is not None else self._key(dataset)
-            chunk_dims = {dim for dim in self.chunks if dim in dataset.dims}
-            chunks = sized_chunks(dataset, self.chunks)
-            spans = [file.span] if file.span else _spans(chunks, split=alone)
-            rows = [self._row(chunks[index]) for index in spans[0]]
-        if file.source.has_changed():
-            raise Refused("the file changed during the run")
-        rest = [file._replace(key=key, span=span) for span in spans[1:]]
-        return FileResult(file, key, left_out, chunk_dims, rest), rows
+                    kind = type(dataset).__name__
+                    raise _lance_nd.LanceNdError(f"preprocess returned {kind}, not a Dataset")
+            self._dataset, self._lossless = dataset, reading.lossless
+            self._chunks = sized_chunks(dataset, reading.chunks)
+            self.close = stack.pop_all().close
 
-    def _row(self, chunk: Chunk) -> NdRecordBatch:
+    def left_out(self) -> list[str]:
+        return self._left_out
+
+    def has_dimension(self, name: str) -> bool:
+        return name in self._dataset.dims
+
+    def attribute(self, name: str) -> str | None:
+        return str(self._dataset.attrs[name]) if name in self._dataset.attrs else None
+
+    def size(self) -> tuple[int, int]:
+        """The number of chunks, and the bytes of the first."""
+        return len(self._chunks), min(self._chunks[0].dataset.nbytes, 2**63)
+
+    def row(self, number: int) -> _lance_nd.NdRecordBatch:
+        chunk = self._chunks[number]
         # Until it is loaded, the type of a time variable is a guess from its first and last value.
         for variable in chunk.dataset.variables.values():
             if variable.dtype.kind in "Mm":
                 variable.load()
-        return to_row(chunk, lossless=self.lossless)
-
-    def _key(self, dataset: xr.Dataset) -> str:
-        if self.key_attribute not in dataset.attrs:
-            raise Refused(f"no global attribute {self.key_attribute!r} to take the key from")
-        return checked_key(str(dataset.attrs[self.key_attribute]).strip())
-
-
-def _spans(chunks: Sequence[Chunk], split: bool) -> list[range]:
-    count = len(chunks)
-    if count == 1 or not split:
-        return [range(count)]
-    step = max(1, TASK_BYTES // max(1, chunks[0].dataset.nbytes))
-    return [range(start, min(start + step, count)) for start in range(0, count, step)]
-
-
-def checked_key(key: object) -> str:
-    if isinstance(key, os.PathLike):
-        key = os.fsdecode(key)
-    if not isinstance(key, str) or not key:
-        raise Refused(f"a key must be a non-empty str, not {key!r}")
-    try:
-        key.encode()
-    except UnicodeEncodeError:
-        raise Refused(f"the key {key!r} is not valid Unicode") from None
-    return key
-
-
-def describe(error: Exception) -> str:
-    """The message for `IngestReport.failed`."""
-    if isinstance(error, Refused | LanceNdError):
-        return str(error)
-    return f"{type(error).__name__}: {error}"
+        return to_row(chunk, lossless=self._lossless)

@@ -1,37 +1,56 @@
 """`lance_nd.ingest`"""
 
-import contextlib
 import dataclasses
 import numbers
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import loky
 import xarray as xr
-from tqdm import tqdm
 
-from .._lance_nd import LanceNdError, NativeTable, TableNotFoundError
-from .._types import Casting, ColumnOptions, PathLike, StorageOptions
+from .._lance_nd import run_ingest
+from .._location import storage
+from .._types import Casting, ColumnOptions, OnDuplicate, PathLike, StorageOptions
 from .._write.settings import WriterSettings
-from .committing import Committer
-from .finding import find
-from .loading import Loader
-from .plan import IngestReport, Plan
-from .pools import DaskPool, Pool, ProcessPool
-from .reading import Reader
+from . import reading
+from .host import Host, key_of
+from .plan import IngestReport
 
 if TYPE_CHECKING:
     from distributed import Client
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Request:
+    """The arguments of a run, as the native module takes them."""
+
+    paths: list[str]
+    key_of: Callable[[str], str | None] | None
+    key_attribute: str | None
+    include: list[str]
+    exclude: list[str]
+    on_duplicate: str
+    group: str | None
+    chunks: list[tuple[str, int]]
+    force: bool
+    delete_missing: bool
+    workers: int | None
+    commit_every: int
+    commit_seconds: float
+    source_options: dict[str, str]
+    needs_xarray: bool
+    cluster_threads: int | None
+    task_bytes: int
 
 
 def ingest(
     paths: PathLike | Iterable[PathLike],
     uri: PathLike,
     *,
-    key: Callable[[Path], PathLike] | None = None,
+    key: Callable[[Path], PathLike | None] | None = None,
     key_attribute: str | None = None,
     preprocess: Callable[[xr.Dataset], xr.Dataset] | None = None,
     open_options: Mapping[str, Any] | None = None,
@@ -48,16 +67,22 @@ def ingest(
     column_defaults: ColumnOptions | None = None,
     column_options: Mapping[str, ColumnOptions] | None = None,
     storage_options: StorageOptions | None = None,
+    include: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
+    on_duplicate: OnDuplicate = "fail",
+    source_options: StorageOptions | None = None,
 ) -> IngestReport:
     """Create a table from NetCDF files and Zarr stores, or bring it up to date with them.
 
-    A file whose path, size and modification time are those of the last run is skipped. Any other
-    file replaces the dataset of its key. A file that fails is reported, and the run goes on.
+    A file whose path, size and modification time are those of the last run is not opened. Any
+    other file replaces the dataset of its key. A file that fails is reported, and the run goes on.
 
     Args:
-        paths: Files, folders and glob patterns; `**` matches any depth.
+        paths: Files, folders and glob patterns, also as `s3://`, `gs://` or `az://` URIs.
+            `**` matches any depth.
         uri: The table. A new one has stats.
-        key: Gives a file's key from its absolute path. The default key is the resolved path.
+        key: Gives a file's key from its absolute path, or None to skip the file. The default
+            key is the resolved path.
         key_attribute: Take the key from this global attribute instead.
         preprocess: Changes each dataset before it is stored.
         open_options: Keyword arguments for `xarray.open_dataset`.
@@ -67,8 +92,8 @@ def ingest(
         force: Read unchanged files too.
         delete_missing: Delete the datasets whose file is gone. Nothing is deleted if one of the
             folders or patterns matches no file.
-        workers: The number of processes that read files; by default one for each core. With 1,
-            this process reads them.
+        workers: The number of threads that read files, and of processes for those that go to
+            xarray; by default one for each core. With 1, xarray runs in this process.
         client: A Dask client whose workers read the files and write the fragments.
         commit_every: Commit when about this many files are waiting.
         commit_seconds: Commit when the last commit is this long ago.
@@ -76,6 +101,14 @@ def ingest(
         column_defaults: As in `create`; it counts only when the table is new.
         column_options: As in `create`.
         storage_options: As in `create`.
+        include: Take only the files that match one of these glob patterns. A pattern matches
+            the end of a path: `"[RD]*.nc"`, `"profiles/*.nc"`.
+        exclude: Skip the files that match one of these.
+        on_duplicate: Of two files with one key, "fail" and "first" store the first by path, and
+            "newest" the one that was modified last. With "fail" the other fails; else it is
+            skipped.
+        source_options: Storage options for files in an object store. By default those of the
+            table, if its URI has the same scheme.
     """
     _check_arguments(key, key_attribute, preprocess, chunks, workers, client, commit_every)
     settings = WriterSettings.of(
@@ -88,54 +121,47 @@ def ingest(
         stats=True,
         merge_schema=True,
     )
-    settings = dataclasses.replace(settings.absolute(), single_version=True, or_append=True)
-    try:
-        stored = dict(NativeTable(settings.uri, settings.storage_options).sources())
-        settings = dataclasses.replace(settings, mode="append")
-    except TableNotFoundError:
-        stored = {}
-
-    committer = Committer(settings, commit_every, commit_seconds)
-    try:
-        key_of = None if key_attribute is not None else key or os.path.realpath
-        reader = Reader(
-            {**(open_options or {}), **({} if group is None else {"group": group})},
-            preprocess,
-            key_attribute,
-            dict(chunks or {}),
-            settings.lossless,
-            None if client is None else settings.for_worker(),
+    settings = dataclasses.replace(settings.absolute(), single_version=True)
+    options = {**(open_options or {}), **({} if group is None else {"group": group})}
+    for_xarray = reading.Reading(options, preprocess, dict(chunks or {}), settings.lossless)
+    with Host(for_xarray, settings, workers, client, progress) as host:
+        request = Request(
+            paths=[os.path.expanduser(path) for path in _texts(paths)],
+            key_of=None if key is None else partial(key_of, key),
+            key_attribute=key_attribute,
+            include=_texts(() if include is None else include),
+            exclude=_texts(() if exclude is None else exclude),
+            on_duplicate=str(on_duplicate),
+            group=str(options.get("group") or "") or None,
+            chunks=[(str(dim), length) for dim, length in for_xarray.chunks.items()],
+            force=bool(force),
+            delete_missing=bool(delete_missing),
+            workers=workers,
+            commit_every=min(commit_every, 2**31),
+            commit_seconds=commit_seconds,
+            source_options=storage("source_options", source_options),
+            needs_xarray=preprocess is not None or bool(options.keys() - {"group"}),
+            cluster_threads=None if host.cluster is None else host.cluster.size,
+            task_bytes=reading.TASK_BYTES,
         )
-        plan = Plan(find(paths), stored, key_of, force, reader)
-        if plan.pending:
-            hide = None if progress is None else not progress
-            with (
-                contextlib.closing(
-                    _pool(client, workers, None if chunks else len(plan.pending))
-                ) as pool,
-                tqdm(total=len(plan.pending), unit="file", disable=hide) as bar,
-            ):
-                Loader(plan, reader, pool, committer, bar.update).load()
-        missing = plan.missing() if delete_missing else {}
-        table = committer.finish(missing)
-        if missing and table is not None:
-            plan.report.deleted = len(missing.keys() - dict(table.sources()).keys())
-    except BaseException:
-        with contextlib.suppress(LanceNdError):
-            committer.writer.abort()
-        raise
-    for message in plan.warnings():
+        result = run_ingest(request, settings, host)
+    messages = result.pop("warnings")
+    report = IngestReport(**result)
+    if report.left_out:
+        messages.insert(
+            0,
+            f"groups or variables were left out of {len(report.left_out)} of the files; "
+            "the report's left_out names them",
+        )
+    for message in messages:
         warnings.warn(message, stacklevel=2)
-    return plan.report
+    return report
 
 
-def _pool(client: "Client | None", workers: int | None, most_tasks: int | None) -> Pool:
-    if client is not None:
-        return DaskPool(client)
-    if workers == 1:
-        return Pool()
-    size = workers or loky.cpu_count()
-    return ProcessPool(min(size, most_tasks or size))
+def _texts(given: PathLike | Iterable[PathLike]) -> list[str]:
+    """One path or many, as valid Unicode."""
+    paths = [given] if isinstance(given, str | bytes | os.PathLike) else given
+    return [os.fsdecode(path).encode(errors="backslashreplace").decode() for path in paths]
 
 
 def _check_arguments(

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args, overload
 import numpy as np
 import xarray as xr
 
-from .._convert.record import Position
+from .._types import Position
 
 _EAGER_BYTES = 16 << 20
 

@@ -25,7 +25,6 @@ class WriterSettings:
     replace: str | None = None
     single_version: bool = False
     merge_schema: bool = False
-    or_append: bool = False
 
     @classmethod
     def of(

@@ -5,8 +5,7 @@ from __future__ import annotations
 import xarray as xr
 
 from .._convert.from_xarray import row_from_xarray
-from .._convert.lossless.dataset import pack_dataset
-from .._convert.record import dump_record
+from .._convert.lossless.dataset import lossless_row
 from .._lance_nd import NdRecordBatch
 from .chunks import Chunk
 
@@ -21,12 +20,10 @@ def to_row(
     if isinstance(data, NdRecordBatch):
         return _with_record(data) if lossless and data._record() is None else data
     dataset = data.dataset if isinstance(data, Chunk) else data
-    row, record = (
-        pack_dataset(dataset, copy) if lossless else (row_from_xarray(dataset, copy=copy), {})
-    )
+    row = lossless_row(dataset, copy) if lossless else row_from_xarray(dataset, copy=copy)
     if isinstance(data, Chunk) and (lossless or data.reassembles):
-        record["chunk"] = data.position
-    return row._with_record(dump_record(record)) if record else row
+        return row._with_position(list(data.position.items()))
+    return row
 
 
 def _with_record(row: NdRecordBatch) -> NdRecordBatch:

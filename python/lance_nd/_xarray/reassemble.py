@@ -9,14 +9,14 @@ import numpy as np
 import xarray as xr
 
 from .._convert.arrays import Array
-from .._convert.record import Position, load_record
 from .._convert.to_xarray import assemble
 from .._lance_nd import LanceNdError, NdRecordBatch
+from .._types import Position
 
 
 def reassemble(rows: Sequence[NdRecordBatch]) -> xr.Dataset:
     """The dataset that was stored as `rows`, which may come in any order."""
-    positions = [load_record(row._record()).get("chunk", {}) for row in rows]
+    positions = [dict(row._position()) for row in rows]
     if len(rows) == 1 and not positions[0]:
         return rows[0].to_xarray()
     totals = _check_complete(rows, positions)

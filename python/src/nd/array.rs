@@ -1,18 +1,14 @@
 //! The class `NdArray`. Its documentation is in `_native_nd.pyi`.
 
-use arrow::array::{ArrayRef, AsArray};
-use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::array::ArrayRef;
 use lance_nd::internal::row::{Attributes, Dimension, NdArray, encode_column};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 
 use super::callbacks::callbacks;
 use super::pyarrow::{self, Capsules};
-use super::text::{self, Form, Packing};
 use super::{attributes, column, dims, numpy, value_error};
-use crate::errors::OrRaise;
 use crate::ffi::export_array;
 
 /// One variable: flat Arrow values in C order, named dimensions and attributes.
@@ -184,30 +180,5 @@ impl PyNdArray {
 
     fn _data_and_mask<'py>(&self, py: Python<'py>) -> PyResult<numpy::Parts<'py>> {
         numpy::from_arrow(&self.shape(py)?, self.0.values())
-    }
-
-    /// Text without its padding and the form that undoes this, or `None` for other values.
-    #[staticmethod]
-    fn _pack_text(
-        array: &Bound<'_, PyAny>,
-        dims: &Bound<'_, PyAny>,
-        attrs: &Bound<'_, PyAny>,
-        padded_str: bool,
-    ) -> PyResult<Option<(Self, Form)>> {
-        let code = numpy::type_code(array)?.unwrap_or_default();
-        let Some((values, form)) = text::pack(array, &code, Packing::Lossless { padded_str })?
-        else {
-            return Ok(None);
-        };
-        let (dims, attrs) = (
-            dims::from_names(dims, array)?,
-            attributes::from_py(Some(attrs))?,
-        );
-        Ok(Some((Self::build(values, dims, attrs)?, form)))
-    }
-
-    fn _unpack_text<'py>(&self, py: Python<'py>, form: Form) -> PyResult<Bound<'py, PyList>> {
-        let values = cast(self.0.values(), &DataType::Utf8).or_raise()?;
-        text::unpack(py, values.as_string::<i32>(), &form)
     }
 }

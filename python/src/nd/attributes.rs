@@ -44,9 +44,14 @@ pub(super) fn set(
     value: &Bound<'_, PyAny>,
 ) -> PyResult<()> {
     let key = name_of(key, "attribute")?;
-    let stored = guard(|| to_arrow(value))
-        .map_err(|error| about(value.py(), error, &format!("attribute '{key}'")))?;
+    let stored = self::value(&key, value)?;
     attrs.set(&key, stored).map_err(value_error)
+}
+
+/// The one element that the attribute `key` is stored as.
+pub(super) fn value(key: &str, value: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
+    guard(|| to_arrow(value))
+        .map_err(|error| about(value.py(), error, &format!("attribute '{key}'")))
 }
 
 fn to_arrow(value: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {

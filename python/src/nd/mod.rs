@@ -5,6 +5,7 @@ mod attributes;
 mod callbacks;
 mod column;
 mod dims;
+mod lossless;
 mod numpy;
 mod pyarrow;
 mod record_batch;
@@ -23,6 +24,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<array::PyNdArray>()?;
     module.add_class::<column::PyNdColumn>()?;
     module.add_class::<PyNdRecordBatch>()?;
+    module.add_class::<lossless::PyValues>()?;
     module.add_function(wrap_pyfunction!(record_batch::encode_batches, module)?)?;
     Ok(())
 }

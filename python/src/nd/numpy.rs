@@ -10,6 +10,7 @@ use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanArray, make_array
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::nullif;
 use arrow::datatypes::{DataType, TimeUnit};
+use lance_nd::internal::convert::Packing;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -18,7 +19,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyTuple, PyType};
 
 use super::callbacks::callbacks;
-use super::text::{self, Packing};
+use super::text;
 use crate::errors::OrRaise;
 
 /// NumPy's type strings, without the byte order, of the types that Arrow lays out alike.

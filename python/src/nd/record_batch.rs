@@ -5,30 +5,32 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::ipc::reader::StreamReader;
-use lance_nd::internal::row::{NdRecordBatch, NullRow, decode_batch, encode_uniform};
+use lance_nd::internal::convert::{self, Entries, Row};
+use lance_nd::internal::row::{NdArray, NdRecordBatch, NullRow, decode_batch, encode_uniform};
+use lance_nd::internal::write_stream;
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyDict, PyTuple};
 
 use super::array::PyNdArray;
 use super::callbacks::callbacks;
+use super::lossless::{self, Described, Entry};
 use super::{attributes, dims, name_of, pyarrow, value_error};
 use crate::errors::{NdFormatError, OrRaise, guard};
 use crate::ffi::{export_schema, export_stream, import_batches};
-use crate::packed::write_stream;
 
 /// One dataset: an `NdArray` per variable, and global attributes.
 #[pyclass(name = "NdRecordBatch", module = "lance_nd", mapping, from_py_object)]
 #[derive(Clone)]
-pub(crate) struct PyNdRecordBatch {
-    pub(super) row: NdRecordBatch,
-    /// What `to_xarray` needs to undo a lossless conversion. Only Python reads it.
-    pub(super) record: Option<Arc<[u8]>>,
-}
+pub(crate) struct PyNdRecordBatch(pub Row);
 
 impl PyNdRecordBatch {
+    fn plain(data: NdRecordBatch) -> Self {
+        Self(Row { data, record: None })
+    }
+
     fn encoded(&self) -> PyResult<RecordBatch> {
-        encode_uniform(&[&self.row]).map_err(value_error)
+        encode_uniform(&[&self.0.data]).map_err(value_error)
     }
 }
 
@@ -41,21 +43,11 @@ impl PyNdRecordBatch {
         attrs: Option<&Bound<'_, PyAny>>,
         target: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let mut variables = Vec::with_capacity(columns.len());
-        for (name, array) in columns.iter() {
-            let name = name_of(&name, "variable")?;
-            let Ok(array) = array.extract::<PyNdArray>() else {
-                return Err(PyTypeError::new_err(format!(
-                    "variable '{name}' must be an NdArray, but got {}",
-                    array.get_type().name()?
-                )));
-            };
-            variables.push((name.into(), array.0));
-        }
+        let variables = variables(columns)?;
         let grid = target.map(dims::from_sizes).transpose()?;
         let row = NdRecordBatch::try_new(variables, attributes::from_py(attrs)?, grid)
             .map_err(value_error)?;
-        Ok(Self { row, record: None })
+        Ok(Self::plain(row))
     }
 
     /// Converts a `Dataset`, or a `DataArray` with its coordinates.
@@ -71,18 +63,22 @@ impl PyNdRecordBatch {
         for batch in import_batches(obj)?.1 {
             let decoded =
                 guard(|| decode_batch(&batch, NullRow::MissingScalar).map_err(value_error))?;
-            rows.extend(decoded.into_iter().map(|row| Self { row, record: None }));
+            rows.extend(decoded.into_iter().map(Self::plain));
         }
         Ok(rows)
     }
 
     /// The names of the variables.
     fn keys(&self) -> Vec<String> {
-        self.row.variables().map(|(name, _)| name.into()).collect()
+        self.0
+            .data
+            .variables()
+            .map(|(name, _)| name.into())
+            .collect()
     }
 
     fn __getitem__(&self, name: &str) -> PyResult<PyNdArray> {
-        match self.row.get(name) {
+        match self.0.data.get(name) {
             Some(array) => Ok(PyNdArray(array.clone())),
             None => Err(PyKeyError::new_err(name.to_owned())),
         }
@@ -90,42 +86,41 @@ impl PyNdRecordBatch {
 
     fn __contains__(&self, name: &Bound<'_, PyAny>) -> bool {
         let name = name.extract::<String>();
-        name.is_ok_and(|name| self.row.get(&name).is_some())
+        name.is_ok_and(|name| self.0.data.get(&name).is_some())
     }
 
     fn __len__(&self) -> usize {
-        self.row.variables().len()
+        self.0.data.variables().len()
     }
 
     /// A copy of the global attributes.
     #[getter]
     fn attrs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        attributes::to_py(py, &self.row.attrs)
+        attributes::to_py(py, &self.0.data.attrs)
     }
 
     #[setter]
     fn set_attrs(&mut self, py: Python<'_>, attrs: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
         let attrs = attributes::from_py(attrs)?;
-        if let Some(record) = self._record(py) {
-            let (old, new) = (&self.row.attrs, &attrs);
+        if let Some(record) = &self.0.record {
+            let (old, new) = (&self.0.data.attrs, &attrs);
             let kept = old
                 .iter()
                 .filter(|(key, value)| new.get(key) == Some(*value));
             let kept: Vec<&str> = kept.map(|(key, _)| key).collect();
-            let record = callbacks(py)?.call_method1(
-                "with_global_attrs",
-                (record, attributes::to_py(py, new)?, kept),
-            )?;
-            self.record = Some(record.cast::<PyBytes>()?.as_bytes().into());
+            let described = (attributes::to_py(py, new)?,);
+            let described = callbacks(py)?.call_method1("describe_attrs", described)?;
+            let new = lossless::attrs(described.extract()?)?;
+            self.0.record = Some(convert::with_global_attrs(record, new, &kept).or_raise()?);
         }
-        self.row.attrs = attrs;
+        self.0.data.attrs = attrs;
         Ok(())
     }
 
     /// The size of each dimension of the grid that the variables share.
     #[getter]
     fn target<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        dims::to_sizes(py, self.row.grid())
+        dims::to_sizes(py, self.0.data.grid())
     }
 
     /// The `xarray.Dataset`.
@@ -177,12 +172,11 @@ impl PyNdRecordBatch {
         })?;
         let row = rows.into_iter().next();
         let row = row.ok_or_else(|| NdFormatError::new_err("the pickle holds no dataset"))?;
-        Ok(Self {
-            row: row
-                .with_grid(dims::from_sizes(target)?)
-                .map_err(value_error)?,
+        let data = row.with_grid(dims::from_sizes(target)?);
+        Ok(Self(Row {
+            data: data.map_err(value_error)?,
             record: record.map(Arc::from),
-        })
+        }))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -192,7 +186,7 @@ impl PyNdRecordBatch {
 
     fn _arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let arrays = PyDict::new(py);
-        for (name, array) in self.row.variables() {
+        for (name, array) in self.0.data.variables() {
             arrays.set_item(name, PyNdArray(array.clone()))?;
         }
         Ok(arrays)
@@ -200,19 +194,98 @@ impl PyNdRecordBatch {
 
     #[getter(_nbytes)]
     fn nbytes(&self) -> usize {
-        self.row.used_bytes()
+        self.0.data.used_bytes()
     }
 
     fn _record<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
-        self.record.as_ref().map(|record| PyBytes::new(py, record))
+        self.0
+            .record
+            .as_ref()
+            .map(|record| PyBytes::new(py, record))
     }
 
     fn _with_record(&self, record: &[u8]) -> Self {
-        Self {
-            row: self.row.clone(),
+        Self(Row {
+            data: self.0.data.clone(),
             record: Some(record.into()),
-        }
+        })
     }
+
+    /// The row of a dataset by the plain rules.
+    #[staticmethod]
+    fn _plain(
+        columns: &Bound<'_, PyDict>,
+        attrs: &Bound<'_, PyAny>,
+        is_coordinate: Vec<bool>,
+    ) -> PyResult<Self> {
+        let attrs = attributes::from_py(Some(attrs))?;
+        let row = convert::marked(variables(columns)?, attrs, &is_coordinate);
+        Ok(Self::plain(row.map_err(value_error)?))
+    }
+
+    /// The same row without the marks of coordinates, those that they list, and the indexed ones.
+    fn _unmarked(&self) -> PyResult<(Self, Vec<String>, Vec<String>)> {
+        let unmarked = convert::unmarked(&self.0.data);
+        let (row, listed, indexed) = unmarked.map_err(|it| PyTypeError::new_err(it.to_string()))?;
+        Ok((Self::plain(row), listed, indexed))
+    }
+
+    /// The row of a dataset by the lossless rules.
+    #[staticmethod]
+    fn _lossless(
+        variables: Vec<Described<'_>>,
+        attrs: Vec<Entry<'_>>,
+        encoding: Vec<(String, String)>,
+    ) -> PyResult<Self> {
+        let dataset = lossless::dataset(variables, attrs, encoding)?;
+        guard(|| {
+            convert::lossless(dataset, None)
+                .map(Self)
+                .map_err(value_error)
+        })
+    }
+
+    /// The variables that the lossless rules took, and the JSON of all attributes and encodings.
+    fn _restored<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<Option<(Vec<Bound<'py, PyAny>>, String)>> {
+        let Some(restored) = guard(|| convert::restore(&self.0).or_raise())? else {
+            return Ok(None);
+        };
+        let variables = restored
+            .variables
+            .into_iter()
+            .map(|it| lossless::restored(py, it));
+        Ok(Some((
+            variables.collect::<PyResult<_>>()?,
+            restored.metadata,
+        )))
+    }
+
+    fn _position(&self) -> PyResult<Vec<(String, (u64, u64))>> {
+        Ok(convert::position(self.0.record.as_deref()).or_raise()?.0)
+    }
+
+    fn _with_position(&self, position: Vec<(String, (u64, u64))>) -> PyResult<Self> {
+        let record = convert::with_position(self.0.record.as_deref(), Entries(position));
+        Ok(self._with_record(&record.or_raise()?))
+    }
+}
+
+fn variables(columns: &Bound<'_, PyDict>) -> PyResult<Vec<(Arc<str>, NdArray)>> {
+    let mut variables = Vec::with_capacity(columns.len());
+    for (name, array) in columns.iter() {
+        let name = name_of(&name, "variable")?;
+        let Ok(array) = array.extract::<PyNdArray>() else {
+            return Err(PyTypeError::new_err(format!(
+                "variable '{name}' must be an NdArray, but got {}",
+                array.get_type().name()?
+            )));
+        };
+        variables.push((name.into(), array.0));
+    }
+    Ok(variables)
 }
 
 /// Encodes datasets with the same variables as one `pyarrow.RecordBatch`.
@@ -221,7 +294,7 @@ pub(super) fn encode_batches(
     py: Python<'_>,
     batches: Vec<PyNdRecordBatch>,
 ) -> PyResult<Bound<'_, PyAny>> {
-    let rows: Vec<_> = batches.iter().map(|batch| &batch.row).collect();
+    let rows: Vec<_> = batches.iter().map(|batch| &batch.0.data).collect();
     let batch = guard(|| encode_uniform(&rows).map_err(value_error))?;
     pyarrow::record_batch(py, batch)
 }

@@ -13,7 +13,7 @@ pub struct Attributes(Arc<Vec<(Arc<str>, ArrayRef)>>);
 
 impl Attributes {
     /// The caller ensures distinct keys and valid values.
-    pub(super) fn from_entries(entries: Vec<(Arc<str>, ArrayRef)>) -> Self {
+    pub(in crate::nd) fn from_entries(entries: Vec<(Arc<str>, ArrayRef)>) -> Self {
         Self(Arc::new(entries))
     }
 

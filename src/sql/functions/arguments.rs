@@ -62,6 +62,13 @@ impl Arguments {
             .ok_or_else(|| self.misuse(&format!("{name} is missing")))
     }
 
+    /// A list of text, or one text.
+    #[cfg(feature = "netcdf")]
+    pub(super) fn texts(&mut self, name: &str) -> Result<Vec<String>> {
+        let texts = self.next().as_ref().and_then(texts);
+        texts.ok_or_else(|| self.misuse(&format!("{name} must be text or a list of text")))
+    }
+
     pub(super) fn count(&mut self, name: &str) -> Result<u64> {
         let count = self.next().as_ref().and_then(parsed);
         count.ok_or_else(|| self.misuse(&format!("{name} must be a whole number, 0 or more")))
@@ -153,13 +160,29 @@ impl Options {
     /// A list of text, or text with commas.
     pub(crate) fn texts(&mut self, name: &'static str) -> Result<Option<Vec<String>>> {
         self.take(name, "a list of text", |value| match value {
-            ScalarValue::List(list) => {
-                let items = list.value(0);
-                let item = |index| text(&ScalarValue::try_from_array(&items, index).ok()?);
-                (0..items.len()).map(item).collect()
-            }
+            ScalarValue::List(_) => texts(value),
             other => Some(text(other)?.split(',').map(|s| s.trim().into()).collect()),
         })
+    }
+
+    /// A list of text, or one text.
+    #[cfg(feature = "netcdf")]
+    pub(super) fn patterns(&mut self, name: &'static str) -> Result<Vec<String>> {
+        Ok((self.take(name, "text or a list of text", texts)?).unwrap_or_default())
+    }
+
+    /// A struct of whole numbers, in its order.
+    #[cfg(feature = "netcdf")]
+    pub(super) fn named_counts(&mut self, name: &'static str) -> Result<Vec<(String, u64)>> {
+        let expected = "a struct of whole numbers, such as {'time': 24}";
+        let counts = self.take(name, expected, |value| {
+            let (ScalarValue::Struct(fields), values) = (value, children(value)?) else {
+                return None;
+            };
+            let count = |name: &&str| Some((name.to_string(), parsed(values.get(*name)?)?));
+            fields.column_names().iter().map(count).collect()
+        })?;
+        Ok(counts.unwrap_or_default())
     }
 
     /// A time without a zone is in UTC.
@@ -260,6 +283,15 @@ fn settings(value: &ScalarValue) -> Option<HashMap<String, String>> {
 
 fn text(value: &ScalarValue) -> Option<String> {
     value.try_as_str().flatten().map(String::from)
+}
+
+fn texts(value: &ScalarValue) -> Option<Vec<String>> {
+    let ScalarValue::List(list) = value else {
+        return Some(vec![text(value)?]);
+    };
+    let items = list.value(0);
+    let item = |index| text(&ScalarValue::try_from_array(&items, index).ok()?);
+    (0..items.len()).map(item).collect()
 }
 
 /// Goes through text, since that is all that `CREATE EXTERNAL TABLE` gives.

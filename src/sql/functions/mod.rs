@@ -7,6 +7,8 @@ mod datasets;
 mod definition;
 mod delete;
 mod fragments;
+#[cfg(feature = "netcdf")]
+mod ingest;
 mod points;
 mod restore;
 mod table_request;
@@ -31,6 +33,8 @@ pub(crate) static CHANGERS: &[Definition] = &[
     cleanup::DEFINITION,
     compact::DEFINITION,
     delete::DEFINITION,
+    #[cfg(feature = "netcdf")]
+    ingest::DEFINITION,
     restore::DEFINITION,
     widen::DEFINITION,
     write::DEFINITION,

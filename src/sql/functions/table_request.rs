@@ -71,7 +71,11 @@ pub(crate) fn locate(
     Ok(with_storage(uri, options.settings("storage")?, session))
 }
 
-fn with_storage(uri: String, own: HashMap<String, String>, session: &dyn Session) -> Location {
+pub(super) fn with_storage(
+    uri: String,
+    own: HashMap<String, String>,
+    session: &dyn Session,
+) -> Location {
     let defaults = session.config().get_extension::<DefaultStorage>();
     let mut storage = defaults.map(|d| d.0.clone()).unwrap_or_default();
     storage.extend(own);

@@ -88,21 +88,25 @@ fn write_options(mode: Option<String>, options: &mut Options) -> Result<WriteOpt
         }
         (first, second) => first.or(second),
     };
-    let columns = options.named_settings("column_options")?.into_iter();
-    let columns = columns.map(|(name, settings)| Ok((name, column_options(settings)?)));
     Ok(WriteOptions {
         mode: mode.as_deref().unwrap_or("create").parse()?,
         stats: options.flag("stats")?.unwrap_or_default(),
         casting: options.choice("casting")?.unwrap_or_default(),
         column_defaults: column_options(options.settings("column_defaults")?)?,
-        column_options: columns.collect::<Result<_>>()?,
+        column_options: options_by_column(options)?,
         target_fragment_bytes: options.count("target_fragment_bytes")?,
         write_parallelism: options.count("write_parallelism")?,
         ..WriteOptions::default()
     })
 }
 
-fn column_options(settings: HashMap<String, String>) -> Result<ColumnOptions> {
+pub(super) fn options_by_column(options: &mut Options) -> Result<HashMap<String, ColumnOptions>> {
+    let columns = options.named_settings("column_options")?.into_iter();
+    let columns = columns.map(|(name, settings)| Ok((name, column_options(settings)?)));
+    columns.collect()
+}
+
+pub(super) fn column_options(settings: HashMap<String, String>) -> Result<ColumnOptions> {
     let mut options = ColumnOptions::default();
     for (key, value) in settings {
         options.set(&key, &value)?;

@@ -19,7 +19,7 @@ use crate::table::session::{CacheKey, Connection, FileHandle, IoOptions, Runtime
 use crate::{Error, Result, StorageCause};
 
 /// Stores that can refuse to replace an object, which every commit relies on.
-const SCHEMES: [&str; 5] = ["file", "s3", "gs", "az", "abfss"];
+pub(crate) const SCHEMES: [&str; 5] = ["file", "s3", "gs", "az", "abfss"];
 
 /// A connection to a table's folder. Clones share it.
 #[derive(Clone)]

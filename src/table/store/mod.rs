@@ -17,6 +17,8 @@ pub(crate) use checksum::{
     with_manifest_header,
 };
 pub(crate) use deletion_file::{read_deletions, write_deletions};
+#[cfg(feature = "netcdf")]
+pub(crate) use folder::SCHEMES;
 pub(crate) use folder::{Created, Store};
 pub(crate) use in_memory::MemoryWriter;
 pub(crate) use litter::Litter;

@@ -7,6 +7,7 @@ mod file;
 mod open_write;
 mod options;
 mod padding;
+mod rows;
 mod writer;
 
 pub(crate) use admit::used_parts;
@@ -16,4 +17,7 @@ pub use file::Staged;
 pub(crate) use file::{FileFormat, StagedFile, rewrite_file};
 pub use options::{Mode, WriteOptions};
 pub(crate) use padding::Padding;
+pub use rows::batches_of;
+#[cfg(feature = "netcdf")]
+pub(crate) use rows::with_origins;
 pub use writer::Writer;

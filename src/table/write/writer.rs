@@ -110,6 +110,7 @@ impl Writer {
     }
 
     /// The same for pairs of key and source: a row that has the key from another source stays.
+    #[cfg(feature = "netcdf")]
     pub(crate) fn remove_sources(&mut self, sources: Vec<(String, String)>) {
         if let Ok(write) = &mut self.state {
             for (key, source) in sources {
@@ -162,6 +163,12 @@ impl Writer {
     pub async fn abort(&mut self) -> Result<()> {
         let write = self.take()?;
         self.close(write, Ok(()), "was aborted").await
+    }
+
+    /// Whether it takes more rows: it does after a refusal, and not after a failure.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn is_open(&self) -> bool {
+        self.state.is_ok()
     }
 
     fn open(&self) -> Result<&OpenWrite> {

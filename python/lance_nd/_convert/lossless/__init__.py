@@ -1,1 +1,1 @@
-"""`casting="lossless"`: rows that suit SQL, with the record that gives each dataset back."""
+"""`casting="lossless"`: Python objects, to and from the native rules and their record."""

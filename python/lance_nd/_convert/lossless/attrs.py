@@ -1,8 +1,4 @@
-"""Attributes and encodings under `casting="lossless"`.
-
-A table may turn any attribute into a wider number or into text, but never changes text. So the
-record holds the value of each attribute that is not text, and only the key of the others.
-"""
+"""Attributes and encodings under `casting="lossless"`."""
 
 from __future__ import annotations
 
@@ -17,55 +13,42 @@ from .. import tagged_json
 from ..errors import raise_about
 from ..tagged_json import Tagged
 
-IN_COLUMN: Tagged = []
-"""Stands in the record for a text attribute, whose value is in the row itself."""
+Attributes = list[tuple[object, str | tuple[str, object]]]
+"""Each name with its text, or else with its tagged JSON and the value that SQL is to see."""
 
 _NUMBERS = frozenset({bool, float, *(np.dtype(code).type for code in "?bBhHiIlLqQefd")})
 
 
-def pack_attrs(attrs: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[str, Tagged]]:
-    """The attributes to store for SQL, and their record."""
-    stored: dict[Any, Any] = {}
-    record = {}
+def describe_attrs(attrs: Mapping[Any, Any]) -> Attributes:
+    """Attributes for the native module."""
+    described: Attributes = []
     for key, value in attrs.items():
         if type(value) is str and (value.isascii() or _valid(value) == value):
-            stored[key], record[key] = value, IN_COLUMN
+            described.append((key, value))
             continue
-        if not isinstance(key, str):
-            raise TypeError(f"attribute names must be str, but got {key!r}")
         try:
-            record[key] = tagged_json.encode(value)
+            tagged = tagged_json.dumps(value)
         except TypeError as error:
             raise_about(f"attribute {key!r}", error)
-        shown = value if type(value) in _NUMBERS else _storable(value)
-        if shown is not None:
-            stored[key] = shown
-    return stored, record
+        described.append((key, (tagged, value if type(value) in _NUMBERS else _storable(value))))
+    return described
 
 
-def unpack_attrs(record: Mapping[str, Tagged], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The attributes that `pack_attrs` took."""
-    return {
-        key: stored[key] if tagged == IN_COLUMN else tagged_json.decode(tagged)
-        for key, tagged in record.items()
-    }
-
-
-def pack_encoding(encoding: Mapping[Any, Any]) -> dict[str, Tagged]:
+def describe_encoding(encoding: Mapping[Any, Any]) -> list[tuple[str, str]]:
     """The entries that are plain data. Others, such as Zarr's codecs, suit only their backend."""
-    record = {}
+    described = []
     for key, value in encoding.items():
         if isinstance(key, str) and key != "source":
             try:
-                record[key] = tagged_json.encode(value)
+                described.append((key, tagged_json.dumps(value)))
             except TypeError:
                 continue
-    return record
+    return described
 
 
-def unpack_encoding(record: Mapping[str, Tagged]) -> dict[str, Any]:
-    """The entries that `pack_encoding` kept."""
-    return {key: tagged_json.decode(tagged) for key, tagged in record.items()}
+def restore_entries(entries: Mapping[str, Tagged]) -> dict[str, Any]:
+    """The attributes or the encoding of these tagged values."""
+    return {key: tagged_json.decode(tagged) for key, tagged in entries.items()}
 
 
 def _valid(text: str) -> str:

@@ -1,101 +1,72 @@
-"""A dataset as a row that suits SQL, with the record that restores it exactly."""
+"""A dataset in the parts that the lossless rules take, and from those that they give back."""
 
 from __future__ import annotations
 
-from typing import Any
+import json
+from typing import Any, NamedTuple
 
 import xarray as xr
 from xarray.indexes import PandasIndex
 
-from ..._lance_nd import NdRecordBatch
-from .. import coordinates
+from ..._lance_nd import NdRecordBatch, Values
+from .. import tagged_json
 from ..errors import raise_about
 from ..from_xarray import contents
-from ..record import Record, dump_record, load_record
 from ..to_xarray import assemble
-from .attrs import pack_attrs, pack_encoding, unpack_attrs, unpack_encoding
-from .values import pack_values, unpack_values
+from .attrs import Attributes, describe_attrs, describe_encoding, restore_entries
+from .values import describe_values, restore_values
 
 
-def pack_dataset(dataset: xr.Dataset, copy: bool) -> tuple[NdRecordBatch, Record]:
-    """The row to store, and its record."""
+class Described(NamedTuple):
+    """A variable, for the native module. Its dtype and its encoding are tagged JSON."""
+
+    name: str
+    sizes: list[tuple[object, int]]
+    values: Values
+    dtype: str
+    pandas: str | None
+    attrs: Attributes
+    encoding: list[tuple[str, str]]
+    is_coordinate: bool
+    has_index: bool
+
+
+def lossless_row(dataset: xr.Dataset, copy: bool) -> NdRecordBatch:
+    """The row to store, with its record."""
     variables, coords = contents(dataset)
-    marks = coordinates.marks(variables, coords)
     indexed = {name for name, index in dataset.xindexes.items() if isinstance(index, PandasIndex)}
-    arrays, entries = {}, {}
+    described = []
     for name, variable in variables.items():
         try:
-            attrs, attrs_record = pack_attrs(variable.attrs)
-            if name in marks:
-                attrs.setdefault(coordinates.ATTRIBUTE, marks[name])
-            arrays[name], entry = pack_values(variable, attrs, copy)
+            attrs = describe_attrs(variable.attrs)
+            values = describe_values(variable, copy)
         except (TypeError, ValueError) as error:
             raise_about(f"variable {name!r}", error)
-        if name in coords:
-            entry["coord"] = True
-        if name in indexed:
-            entry["index"] = True
-        if attrs_record:
-            entry["attrs"] = attrs_record
-        if variable.encoding:
-            entry["encoding"] = pack_encoding(variable.encoding)
-        entries[name] = entry
-
-    attrs, attrs_record = pack_attrs(dataset.attrs)
-    if None in marks:
-        attrs.setdefault(coordinates.ATTRIBUTE, marks[None])
-    encoding = pack_encoding(dataset.encoding)
-    record = Record(variables=entries, attrs=attrs_record, encoding=encoding)
-    return NdRecordBatch(arrays, attrs), record
-
-
-def unpack_dataset(row: NdRecordBatch, record: Record) -> xr.Dataset:
-    """The dataset that `pack_dataset` took, less the variables that a projection left out."""
-    arrays = row._arrays()
-    entries = {name: entry for name, entry in record["variables"].items() if name in arrays}
-    variables = {}
-    for name, entry in entries.items():
-        array = arrays[name]
-        variables[name] = xr.Variable(
-            array.dims,
-            unpack_values(array, entry),
-            unpack_attrs(entry["attrs"], array.attrs) if "attrs" in entry else None,
-            unpack_encoding(entry.get("encoding", {})),
-            fastpath="pandas" not in entry,
-        )
-    encoding = unpack_encoding(record["encoding"])
-    if len(entries) < len(record["variables"]):
-        _forget_absent(variables, encoding)
-    return assemble(
-        variables,
-        [name for name, entry in entries.items() if "coord" in entry],
-        [name for name, entry in entries.items() if "index" in entry],
-        unpack_attrs(record["attrs"], row.attrs),
-        encoding,
+        sizes = list(zip(variable.dims, variable.shape, strict=True))
+        encoding, roles = describe_encoding(variable.encoding), (name in coords, name in indexed)
+        described.append(Described(name, sizes, *values, attrs, encoding, *roles))
+    return NdRecordBatch._lossless(
+        described, describe_attrs(dataset.attrs), describe_encoding(dataset.encoding)
     )
 
 
-def with_global_attrs(data: bytes, attrs: dict[str, Any], unchanged: list[str]) -> bytes:
-    """The record of a row whose global attributes were assigned."""
-    record = load_record(data)
-    if "attrs" in record:
-        old, new = record["attrs"], pack_attrs(attrs)[1]
-        record["attrs"] = {
-            key: old[key] if key in unchanged else new[key]
-            for key in attrs
-            # An unchanged key that the record lacks is our own list of coordinates.
-            if key in old or key not in unchanged
-        }
-    return dump_record(record)
-
-
-def _forget_absent(variables: dict[str, xr.Variable], encoding: dict[str, Any]) -> None:
-    """Keep the encodings from naming coordinates and dimensions that were not projected."""
-    dims: set[object] = set()
-    for variable in variables.values():
-        dims.update(variable.dims)
-        listed = variable.encoding.get(coordinates.ATTRIBUTE)
-        if isinstance(listed, str) and not variables.keys() >= set(listed.split()):
-            del variable.encoding[coordinates.ATTRIBUTE]
-    if isinstance(encoding.get("unlimited_dims"), set):
-        encoding["unlimited_dims"] &= dims
+def restore_dataset(restored: list[tuple[Any, ...]], metadata: str) -> xr.Dataset:
+    """The dataset of what `NdRecordBatch._restored` gives."""
+    global_attrs, global_encoding, entries = json.loads(metadata)
+    variables, coords, indexed = {}, [], []
+    for own, (dtype, attrs, encoding) in zip(restored, entries, strict=True):
+        name, dims, shape, values, is_rounded, pandas, is_coordinate, has_index = own
+        variables[name] = xr.Variable(
+            dims,
+            restore_values(values, tagged_json.decode_dtype(dtype), shape, is_rounded, pandas),
+            restore_entries(attrs),
+            restore_entries(encoding),
+            fastpath=pandas is None,
+        )
+        if is_coordinate:
+            coords.append(name)
+        if has_index:
+            indexed.append(name)
+    return assemble(
+        variables, coords, indexed, restore_entries(global_attrs), restore_entries(global_encoding)
+    )

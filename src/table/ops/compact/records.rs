@@ -3,19 +3,13 @@
 //! A record is a version byte and a zlib stream. Earlier releases deflated each on its own, which
 //! hides from a page's compressor how alike they are. A stream of stored blocks means the same.
 
-use std::io;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, BinaryArray, RecordBatch};
-use flate2::Compression;
-use flate2::read::ZlibDecoder;
-use flate2::write::ZlibEncoder;
 
 use crate::Result;
-use crate::nd::batch_of;
+use crate::nd::{batch_of, convert};
 use crate::table::schema::names;
-
-const VERSION: u8 = 1;
 
 /// `batch` with its records inflated. One that cannot be read stays as it is.
 pub(super) fn inflated(batch: RecordBatch) -> Result<RecordBatch> {
@@ -24,18 +18,9 @@ pub(super) fn inflated(batch: RecordBatch) -> Result<RecordBatch> {
     let Some((position, records)) = found else {
         return Ok(batch);
     };
-    let inflate = |record: &[u8]| inflate(record).unwrap_or_else(|_| record.to_vec());
+    let inflate = |record: &[u8]| convert::inflated(record).unwrap_or_else(|| record.to_vec());
     let records: BinaryArray = records.iter().map(|record| record.map(inflate)).collect();
     let mut columns = batch.columns().to_vec();
     columns[position] = Arc::new(records);
     batch_of(batch.schema(), columns, batch.num_rows())
-}
-
-fn inflate(record: &[u8]) -> io::Result<Vec<u8>> {
-    let stream = record
-        .strip_prefix(&[VERSION])
-        .ok_or(io::ErrorKind::Unsupported)?;
-    let mut stored = ZlibEncoder::new(vec![VERSION], Compression::none());
-    io::copy(&mut ZlibDecoder::new(stream), &mut stored)?;
-    stored.finish()
 }

@@ -1,0 +1,190 @@
+//! The parts of an xarray dataset, on their way to the rules of the conversions and back.
+
+use arrow::array::AsArray;
+use lance_nd::internal::convert::{
+    Attribute, Dataset, Date, DateKind, Dates, Entries, Packing, RestoredVariable, Tagged, Values,
+    Variable,
+};
+use lance_nd::internal::row::{Attributes, NdArray};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+use super::array::PyNdArray;
+use super::{about, attributes, dims, name_of, numpy, text, value_error};
+use crate::errors::OrRaise;
+
+/// Year, month, day, hour, minute, second and microsecond.
+type Fields = (i64, u8, i64, i64, i64, i64, i64);
+/// The calendar, the class, whether there is a year 0, and the JSON of a missing date.
+type Kind = (String, String, bool, String);
+
+/// The elements of one variable.
+#[pyclass(name = "Values", module = "lance_nd._lance_nd", frozen)]
+pub(super) struct PyValues(Values);
+
+#[pymethods]
+impl PyValues {
+    /// Without `copy`, a large array is used where it lies.
+    #[staticmethod]
+    fn plain(array: &Bound<'_, PyAny>, copy: bool) -> PyResult<Self> {
+        let convert = if copy { numpy::to_arrow } else { numpy::view };
+        Ok(Self(Values::Plain(convert(array)?)))
+    }
+
+    /// `None` if the array holds anything but text and missing values.
+    #[staticmethod]
+    fn text(array: &Bound<'_, PyAny>, padded_str: bool) -> PyResult<Option<Self>> {
+        let code = numpy::type_code(array)?.unwrap_or_default();
+        let packed = text::pack(array, &code, Packing::Lossless { padded_str })?;
+        Ok(packed.map(|(values, form)| Self(Values::Text(values, form))))
+    }
+
+    #[staticmethod]
+    fn dates(fields: Vec<Option<Fields>>, kind: Kind) -> PyResult<Self> {
+        let date = |(year, month, day, hour, minute, second, microsecond): Fields| Date {
+            year,
+            month,
+            offset: ((((day - 1) * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000
+                + microsecond,
+        };
+        let (name, class, has_year_zero, missing) = kind;
+        let kind = DateKind {
+            name,
+            class,
+            has_year_zero,
+            missing: Tagged::from_json(missing).or_raise()?,
+        };
+        let values = fields.into_iter().map(|it| it.map(date)).collect();
+        Ok(Self(Values::Dates(Dates { kind, values })))
+    }
+
+    /// Dates as the plain rules store them: a NumPy array of this shape, and its mask.
+    fn timestamps<'py>(&self, shape: &Bound<'py, PyTuple>) -> PyResult<numpy::Parts<'py>> {
+        match &self.0 {
+            Values::Dates(dates) => {
+                numpy::from_arrow(shape, &dates.timestamps().map_err(value_error)?)
+            }
+            Values::Plain(values) | Values::Text(values, _) => numpy::from_arrow(shape, values),
+        }
+    }
+}
+
+/// The fields of a Python `Described`.
+#[derive(FromPyObject)]
+pub(super) struct Described<'py> {
+    name: String,
+    sizes: Bound<'py, PyAny>,
+    dtype: String,
+    pandas: Option<String>,
+    values: Bound<'py, PyValues>,
+    attrs: Vec<Entry<'py>>,
+    encoding: Vec<(String, String)>,
+    is_coordinate: bool,
+    has_index: bool,
+}
+
+/// The name of an attribute, and either its text, or its JSON and what SQL is to see of it.
+pub(super) type Entry<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+pub(super) fn dataset(
+    variables: Vec<Described<'_>>,
+    attrs: Vec<Entry<'_>>,
+    encoding: Vec<(String, String)>,
+) -> PyResult<Dataset> {
+    let variables = variables.into_iter().map(|described| {
+        let (py, subject) = (
+            described.sizes.py(),
+            format!("variable '{}'", described.name),
+        );
+        variable(described).map_err(|error| about(py, error, &subject))
+    });
+    Ok(Dataset {
+        variables: variables.collect::<PyResult<_>>()?,
+        attrs: self::attrs(attrs)?,
+        encoding: tagged(encoding)?,
+    })
+}
+
+fn variable(described: Described<'_>) -> PyResult<Variable> {
+    Ok(Variable {
+        name: described.name,
+        dims: dims::from_sizes(&described.sizes)?,
+        dtype: Tagged::from_json(described.dtype).or_raise()?,
+        pandas: described.pandas,
+        values: described.values.get().0.clone(),
+        attrs: attrs(described.attrs)?,
+        encoding: tagged(described.encoding)?,
+        is_coordinate: described.is_coordinate,
+        has_index: described.has_index,
+    })
+}
+
+pub(super) fn attrs(entries: Vec<Entry<'_>>) -> PyResult<Entries<Attribute>> {
+    let entries = entries.into_iter().map(|(key, value)| {
+        let key = name_of(&key, "attribute")?;
+        if let Ok(text) = value.cast::<PyString>() {
+            return Ok((key, Attribute::Text(text.to_str()?.into())));
+        }
+        let (json, shown): (String, Option<Bound<'_, PyAny>>) = value.extract()?;
+        let attribute = Attribute::Other {
+            tagged: Tagged::from_json(json).or_raise()?,
+            shown: shown.map(|it| attributes::value(&key, &it)).transpose()?,
+        };
+        Ok((key, attribute))
+    });
+    entries.collect()
+}
+
+fn tagged(entries: Vec<(String, String)>) -> PyResult<Entries<Tagged>> {
+    let entries = entries.into_iter();
+    (entries.map(|(key, json)| Ok((key, Tagged::from_json(json).or_raise()?)))).collect()
+}
+
+/// The fields of a Python `Restored`.
+pub(super) fn restored(py: Python<'_>, variable: RestoredVariable) -> PyResult<Bound<'_, PyAny>> {
+    let values = match variable.values {
+        Values::Plain(values) => {
+            let array = NdArray::try_new(values, variable.dims.clone(), Attributes::default());
+            PyNdArray(array.or_raise()?).into_bound_py_any(py)?
+        }
+        Values::Text(values, form) => text::unpack(py, values.as_string(), &form)?.into_any(),
+        Values::Dates(Dates { kind, values }) => {
+            let fields = |Date {
+                              year,
+                              month,
+                              offset,
+                          }|
+             -> Fields {
+                let seconds = offset / 1_000_000;
+                let (day, hour, minute) =
+                    (seconds / 86_400 + 1, seconds / 3600 % 24, seconds / 60 % 60);
+                (
+                    year,
+                    month,
+                    day,
+                    hour,
+                    minute,
+                    seconds % 60,
+                    offset % 1_000_000,
+                )
+            };
+            let fields: Vec<_> = values.into_iter().map(|it| it.map(fields)).collect();
+            let kind: Kind = (
+                kind.name,
+                kind.class,
+                kind.has_year_zero,
+                kind.missing.json().into(),
+            );
+            (fields, kind).into_bound_py_any(py)?
+        }
+    };
+    let names = PyTuple::new(py, variable.dims.iter().map(|dim| &dim.name))?;
+    let shape = PyTuple::new(py, variable.dims.iter().map(|dim| dim.size))?;
+    let roles = (variable.is_coordinate, variable.has_index);
+    let (name, is_rounded, pandas) = (variable.name, variable.is_rounded, variable.pandas);
+    (
+        name, names, shape, values, is_rounded, pandas, roles.0, roles.1,
+    )
+        .into_bound_py_any(py)
+}

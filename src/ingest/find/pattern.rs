@@ -1,0 +1,98 @@
+//! The part of an input from its first wildcard on, matched one name at a time.
+
+use glob::MatchOptions;
+
+use crate::{Error, Result};
+
+/// How the names of the files that a folder gives may end.
+pub const NETCDF_SUFFIXES: [&str; 8] = ["nc", "nc3", "nc4", "cdf", "netcdf", "h5", "hdf5", "he5"];
+
+pub fn has_netcdf_suffix(name: &str) -> bool {
+    let suffix = name.rsplit_once('.').map_or("", |(_, suffix)| suffix);
+    NETCDF_SUFFIXES
+        .iter()
+        .any(|it| it.eq_ignore_ascii_case(suffix))
+}
+
+pub(super) fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+/// One name of a pattern as a shell reads it: `a**` is `a*`, and a `[` without its `]` is itself.
+pub(super) fn name_pattern(name: &str) -> glob::Pattern {
+    let mut text = name.to_owned();
+    while name != "**" && text.contains("**") {
+        text = text.replace("**", "*");
+    }
+    let pattern = glob::Pattern::new(&text);
+    (pattern.or_else(|_| glob::Pattern::new(&text.replace('[', "[[]")))).unwrap_or_default()
+}
+
+/// The patterns for the names below a folder. Without any, it stands for the folder itself.
+#[derive(Debug, Default)]
+pub(super) struct Pattern(Vec<glob::Pattern>);
+
+/// For a folder, the set of the patterns that the next name may match. The one after the last
+/// stands for a folder that has matched, and so gives the NetCDF files below it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place(u64);
+
+impl Pattern {
+    pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let names: Vec<_> = names
+            .filter(|name| !name.is_empty())
+            .map(name_pattern)
+            .collect();
+        match names.len() {
+            ..64 => Ok(Self(names)),
+            _ => Err(Error::InvalidOption(
+                "a pattern has at most 63 parts".into(),
+            )),
+        }
+    }
+
+    pub fn start(&self) -> Place {
+        self.past_empty_matches(1)
+    }
+
+    /// `**` also matches no folder at all.
+    fn past_empty_matches(&self, mut set: u64) -> Place {
+        for (index, pattern) in self.0.iter().enumerate() {
+            if set >> index & 1 == 1 && pattern.as_str() == "**" {
+                set |= 2 << index;
+            }
+        }
+        Place(set)
+    }
+
+    /// The patterns that remain after `name`. No wildcard matches a hidden name.
+    fn after(&self, place: Place, name: &str) -> Place {
+        let options = MatchOptions {
+            require_literal_leading_dot: true,
+            ..MatchOptions::new()
+        };
+        let open = self.0.iter().enumerate();
+        let open = open.filter(|(index, _)| place.0 >> index & 1 == 1);
+        let next = open.map(|(index, pattern)| match pattern.as_str() {
+            "**" => u64::from(!name.starts_with('.')) << index,
+            _ => u64::from(pattern.matches_with(name, options)) << (index + 1),
+        });
+        self.past_empty_matches(next.fold(0, |set, more| set | more))
+    }
+
+    pub fn has_matched(&self, place: Place) -> bool {
+        place.0 >> self.0.len() & 1 == 1
+    }
+
+    /// The place of a subfolder, unless nothing below it can match.
+    pub fn enter(&self, place: Place, name: &str) -> Option<Place> {
+        let stays = self.has_matched(place) && !name.starts_with('.');
+        let set = self.after(place, name).0 | u64::from(stays) << self.0.len();
+        (set != 0).then_some(Place(set))
+    }
+
+    pub fn takes_file(&self, place: Place, name: &str) -> bool {
+        (self.has_matched(place) && !name.starts_with('.') && has_netcdf_suffix(name))
+            || self.has_matched(self.after(place, name))
+    }
+}

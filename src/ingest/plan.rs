@@ -1,0 +1,293 @@
+//! The books of a run: which files to read, which keys to delete, and what came of it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
+use futures::{StreamExt, stream};
+
+use super::fetch::{Files, REQUESTS_AT_ONCE, split_uri};
+use super::find::{Found, Listing, resolved};
+use super::keys::FileKey;
+use super::options::{IngestOptions, OnDuplicate};
+use super::report::IngestReport;
+use super::source::{Source, is_uri};
+use super::task::{PendingFile, ReadFile, Route};
+
+/// Of the files with one key, the least has it.
+type Rank = (Reverse<i128>, String);
+
+/// The files of a run against the keys of the table.
+pub(super) struct Plan {
+    pub report: IngestReport,
+    /// The keys of the table, each with its source as JSON.
+    stored: HashMap<String, Option<String>>,
+    /// The file that holds each key in this run.
+    owners: HashMap<String, Rank>,
+    on_duplicate: OnDuplicate,
+    /// The inputs that gave nothing, and whether the others gave anything.
+    problems: Vec<String>,
+    has_files: bool,
+    /// The object stores that the run has been let into.
+    roots: HashSet<String>,
+    /// For the paths whose stored key no file has, those keys. Only a warning needs them.
+    unowned: HashMap<String, Vec<String>>,
+    twice: BTreeSet<String>,
+    unused_chunk_dims: BTreeSet<String>,
+}
+
+impl Plan {
+    /// The plan, and the files to read. `keys` has an entry for each file of the listing.
+    pub fn new(
+        listing: Listing,
+        keys: Vec<FileKey>,
+        stored: Vec<(String, Option<String>)>,
+        options: &IngestOptions,
+    ) -> (Self, Vec<PendingFile>) {
+        let uris = listing
+            .files
+            .iter()
+            .map(|file| &file.path)
+            .filter(|it| is_uri(it));
+        let roots: HashSet<_> = uris.map(|uri| split_uri(uri).0).collect();
+        let mut plan = Self {
+            problems: listing.problems.keys().cloned().collect(),
+            has_files: !listing.files.is_empty(),
+            roots: roots.into_iter().map(String::from).collect(),
+            report: IngestReport {
+                failed: listing.problems,
+                ..IngestReport::default()
+            },
+            stored: stored.into_iter().collect(),
+            owners: HashMap::default(),
+            on_duplicate: options.on_duplicate,
+            unowned: HashMap::default(),
+            twice: BTreeSet::new(),
+            unused_chunk_dims: options.chunks.iter().map(|it| it.0.clone()).collect(),
+        };
+        let mut files = plan.candidates(listing.files, keys, options);
+        // A file whose key is still unknown must not take it from one that this run has stored.
+        let is_by_age = options.on_duplicate == OnDuplicate::Newest;
+        if is_by_age {
+            files.sort_by_key(|file| Reverse(file.source.modified));
+        }
+        files.retain(|file| plan.must_read(file, options.force));
+        if is_by_age && options.key_attribute().is_none() {
+            files.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        files.shrink_to_fit();
+        if !files.is_empty() {
+            plan.unowned = plan.keys_by_path();
+        }
+        (plan, files)
+    }
+
+    /// The files that are neither skipped nor known to fail.
+    fn candidates(
+        &mut self,
+        files: Vec<Found>,
+        keys: Vec<FileKey>,
+        options: &IngestOptions,
+    ) -> Vec<PendingFile> {
+        let (group, key_attribute) = (options.inner_group(), options.key_attribute());
+        let known = match key_attribute.is_some() && !options.force {
+            true => self.keys_by_path(),
+            false => HashMap::default(),
+        };
+        let mut candidates = Vec::with_capacity(files.len());
+        for (file, key) in files.into_iter().zip(keys) {
+            let (mut source, key) = match (file.source, key) {
+                (_, FileKey::Skipped) => {
+                    self.report.skipped += 1;
+                    continue;
+                }
+                (Err(reason), _) | (_, FileKey::Failed(reason)) => {
+                    self.report.failed.insert(file.path, reason);
+                    continue;
+                }
+                (Ok(source), FileKey::Known(key)) => (source, Some(key)),
+                (Ok(source), FileKey::InAttribute) => (source, None),
+            };
+            (source.group, source.key_attribute) = (group.clone(), key_attribute.clone());
+            let mut earlier = known.get(&source.path).into_iter().flatten();
+            candidates.push(PendingFile {
+                key: key.or_else(|| earlier.find(|key| self.has(key, &source)).cloned()),
+                weight: source.size,
+                path: file.path,
+                source,
+                route: Route::Native,
+                span: None,
+                copy: None,
+            });
+        }
+        // Links can lead to one file twice.
+        let mut seen = HashSet::default();
+        let is_new: Vec<_> = (candidates.iter())
+            .map(|file| seen.insert((&file.source.path, &file.key)))
+            .collect();
+        let mut is_new = is_new.into_iter();
+        candidates.retain(|_| is_new.next() == Some(true));
+        candidates
+    }
+
+    fn source_of(&self, key: &str) -> Option<Source> {
+        Source::from_json(self.stored.get(key)?.as_deref()?)
+    }
+
+    /// Whether the table has this state of a file under this key.
+    fn has(&self, key: &str, source: &Source) -> bool {
+        self.source_of(key)
+            .is_some_and(|stored| stored.is_same(source))
+    }
+
+    /// The stored keys that no file of this run has so far, with their sources.
+    fn unowned_keys(&self) -> impl Iterator<Item = (&String, Source)> {
+        let keys = self
+            .stored
+            .keys()
+            .filter(|key| !self.owners.contains_key(*key));
+        keys.filter_map(|key| Some((key, self.source_of(key)?)))
+    }
+
+    fn keys_by_path(&self) -> HashMap<String, Vec<String>> {
+        let mut keys = HashMap::<_, Vec<_>>::default();
+        for (key, source) in self.unowned_keys() {
+            keys.entry(source.path).or_default().push(key.clone());
+        }
+        keys
+    }
+
+    fn rank(&self, file: &PendingFile) -> Rank {
+        let age = match self.on_duplicate {
+            OnDuplicate::Newest => file.source.modified,
+            _ => 0,
+        };
+        (Reverse(age), file.path.clone())
+    }
+
+    /// Files come here in the order of their rank.
+    fn must_read(&mut self, file: &PendingFile, force: bool) -> bool {
+        let Some(key) = &file.key else {
+            return true;
+        };
+        if let Some((_, owner)) = self.owners.get(key) {
+            self.lose(key, &file.path, &owner.clone());
+            return false;
+        }
+        self.owners.insert(key.clone(), self.rank(file));
+        let is_unchanged = !force && self.has(key, &file.source);
+        self.report.unchanged += u64::from(is_unchanged);
+        !is_unchanged
+    }
+
+    fn lose(&mut self, key: &str, loser: &str, owner: &str) {
+        match self.on_duplicate {
+            OnDuplicate::Fail => {
+                let reason = format!("its key '{key}' is also the key of {owner}");
+                self.report.failed.insert(loser.into(), reason);
+            }
+            _ => self.report.skipped += 1,
+        }
+    }
+
+    /// Keys in attributes are known only now. Takes out, and enters in the report, the files whose
+    /// key is that of a file with a better right. Of two among `files`, the later is left for then.
+    pub fn take_losers(&mut self, files: &mut Vec<ReadFile>) {
+        files.retain(|done| {
+            let owner = self
+                .owners
+                .get(&done.key)
+                .filter(|it| **it < self.rank(&done.file));
+            let Some((_, owner)) = owner.cloned() else {
+                return true;
+            };
+            self.lose(&done.key, &done.file.path, &owner);
+            false
+        });
+    }
+
+    /// Enters a file that has been stored in the report.
+    pub fn count(&mut self, done: ReadFile) {
+        let ReadFile { file, key, .. } = &done;
+        let earlier = self.owners.insert(key.clone(), self.rank(file));
+        if let Some((_, loser)) = earlier.filter(|(_, path)| *path != file.path) {
+            self.report.unchanged -= 1;
+            self.lose(key, &loser, &file.path);
+        }
+        if self.stored.contains_key(key) {
+            self.report.replaced += 1;
+        } else {
+            self.report.added += 1;
+            for other in self.unowned.get(&file.source.path).into_iter().flatten() {
+                let is_it =
+                    |it: Source| it.is_same_file(&file.source) && it.group == file.source.group;
+                if self.source_of(other).is_some_and(is_it) {
+                    self.twice.insert(other.clone());
+                }
+            }
+        }
+        self.unused_chunk_dims
+            .retain(|name| !done.chunk_dims.contains(name));
+        if !done.left_out.is_empty() {
+            self.report.left_out.insert(done.file.path, done.left_out);
+        }
+    }
+
+    /// The keys whose file is gone and which no other has taken over, with their sources as JSON.
+    pub async fn missing(&self, files: &Files) -> Vec<(String, String)> {
+        // No store is asked that the run's own paths do not name.
+        let unowned = self
+            .unowned_keys()
+            .map(|(key, source)| (key.clone(), source.path));
+        let unowned =
+            unowned.filter(|(_, path)| !is_uri(path) || self.roots.contains(split_uri(path).0));
+        let checks = stream::iter(Vec::from_iter(unowned))
+            .map(|(key, path)| async { files.is_gone(&path).await.then_some((key, path)) });
+        let gone: Vec<_> = checks.buffered(REQUESTS_AT_ONCE).collect().await;
+        let paths: HashSet<_> = gone
+            .iter()
+            .flatten()
+            .map(|(_, path)| Path::new(path))
+            .collect();
+        // An input that gives nothing may be a disk that is not mounted, unless it names a file.
+        let names_a_file = |input: &String| match is_uri(input) {
+            true => paths.contains(Path::new(input)),
+            false => paths.contains(&*resolved(Path::new(input))),
+        };
+        if !self.has_files || !self.problems.iter().all(names_a_file) {
+            return Vec::new();
+        }
+        let with_source = |(key, _): (String, _)| {
+            let source = self.stored.get(&key)?.clone()?;
+            Some((key, source))
+        };
+        gone.into_iter().flatten().filter_map(with_source).collect()
+    }
+
+    pub fn into_report(mut self) -> IngestReport {
+        let report = &mut self.report;
+        if !self.unused_chunk_dims.is_empty() && report.added + report.replaced > 0 {
+            let names: Vec<_> = self
+                .unused_chunk_dims
+                .iter()
+                .map(|it| format!("'{it}'"))
+                .collect();
+            report.warnings.push(format!(
+                "no file that was read has the chunk dimensions [{}]; to cut them along others, \
+                 force them to be read again",
+                names.join(", ")
+            ));
+        }
+        self.twice.retain(|key| !self.owners.contains_key(key));
+        if let Some(example) = self.twice.first() {
+            report.warnings.push(format!(
+                "{} of the added files were in the table already under other keys, such as \
+                 '{example}', and are now there twice; give every run the same key option, and \
+                 restore the earlier version if this was a mistake",
+                self.twice.len()
+            ));
+        }
+        self.report
+    }
+}

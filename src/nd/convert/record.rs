@@ -1,0 +1,115 @@
+//! The hidden record of a row, and its bytes.
+
+use std::io::{self, Read, Write};
+use std::ops::Not;
+use std::sync::Arc;
+
+use flate2::Compression;
+use flate2::read::ZlibDecoder;
+use flate2::write::ZlibEncoder;
+use serde::{Deserialize, Serialize};
+
+use super::dates::DateForm;
+use super::json::{Entries, to_ascii};
+use super::tagged::Tagged;
+use super::text::TextForm;
+use crate::{Error, Result};
+
+const VERSION: u8 = 1;
+
+/// For each dimension that was cut: where a chunk starts, and the size of the whole.
+pub type Position = Entries<(u64, u64)>;
+
+/// What a dataset was before it was stored. The plain rules leave only a chunk's position.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Record {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Entries<VariableRecord>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attrs: Option<Entries<Tagged>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Entries<Tagged>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chunk: Option<Position>,
+}
+
+/// What a variable was before it was stored.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct VariableRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pandas: Option<String>,
+    pub dtype: Tagged,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<TextForm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<DateForm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nanoseconds: Option<Tagged>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub rounds: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub coord: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub index: bool,
+    #[serde(default, skip_serializing_if = "Entries::is_empty")]
+    pub attrs: Entries<Tagged>,
+    #[serde(default, skip_serializing_if = "Entries::is_empty")]
+    pub encoding: Entries<Tagged>,
+}
+
+impl Record {
+    pub fn to_bytes(&self) -> Result<Arc<[u8]>> {
+        let bytes = stored(to_ascii(self).as_bytes());
+        bytes
+            .map(Arc::from)
+            .map_err(|error| Error::Internal(error.to_string()))
+    }
+
+    /// A row without one has an empty record.
+    pub fn from_bytes(bytes: Option<&[u8]>) -> Result<Self> {
+        let Some((&version, stream)) = bytes.and_then(<[u8]>::split_first) else {
+            return Ok(Self::default());
+        };
+        let subject = "the dataset's record of original types";
+        if version != VERSION {
+            return Err(Error::Damaged(format!(
+                "{subject} has version {version}, but this release reads version {VERSION}; \
+                 upgrade lance-nd"
+            )));
+        }
+        let record = json(stream).and_then(|json| Ok(serde_json::from_str(&json)?));
+        record.map_err(|error| Error::Damaged(format!("{subject} is damaged: {error}")))
+    }
+}
+
+/// The stream does not compress: the table does, and finds what the records have in common.
+fn stored(json: &[u8]) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(json.len() + 32);
+    bytes.push(VERSION);
+    let mut stream = ZlibEncoder::new(bytes, Compression::none());
+    stream.write_all(json)?;
+    stream.finish()
+}
+
+fn json(stream: &[u8]) -> io::Result<String> {
+    let mut json = String::with_capacity(stream.len());
+    ZlibDecoder::new(stream).read_to_string(&mut json)?;
+    Ok(json)
+}
+
+/// The same record without compression, if it can be read.
+pub(crate) fn inflated(record: &[u8]) -> Option<Vec<u8>> {
+    stored(json(record.strip_prefix(&[VERSION])?).ok()?.as_bytes()).ok()
+}
+
+/// Where the row with this record lies in its dataset. It is empty for a whole one.
+pub fn position(record: Option<&[u8]>) -> Result<Position> {
+    Ok(Record::from_bytes(record)?.chunk.unwrap_or_default())
+}
+
+/// The record of the same row as a chunk.
+pub fn with_position(record: Option<&[u8]>, position: Position) -> Result<Arc<[u8]>> {
+    let mut record = Record::from_bytes(record)?;
+    record.chunk = Some(position);
+    record.to_bytes()
+}

@@ -1,0 +1,117 @@
+//! Values of Python and NumPy as JSON that keeps their types.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use arrow::array::Array;
+use arrow::datatypes::DataType;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::json::to_ascii;
+use crate::{Error, Result};
+
+/// The JSON of one tagged value. It is kept as text, since it may hold what no Rust type can:
+/// an integer of any size, or a lone surrogate.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Tagged(Cow<'static, RawValue>);
+
+impl Tagged {
+    /// A value that Python has tagged.
+    pub fn from_json(json: String) -> Result<Self> {
+        let raw = RawValue::from_string(json).map_err(|error| Error::Format(error.to_string()))?;
+        Ok(Self(Cow::Owned(raw)))
+    }
+
+    /// The JSON.
+    pub fn json(&self) -> &str {
+        self.0.get()
+    }
+
+    /// A boolean, integer, text or `()` as itself, or a tuple whose first item names its form.
+    pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Self {
+        Self::from_json(to_ascii(value)).expect("what was written as JSON is JSON")
+    }
+
+    /// A list, a tuple, a set, or the pairs of a dict.
+    pub(crate) fn container<T: Serialize>(form: &str, items: impl IntoIterator<Item = T>) -> Self {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Part<'a, T> {
+            Form(&'a str),
+            Item(T),
+        }
+        let items = items.into_iter().map(Part::Item);
+        Self::of(&Vec::from_iter([Part::Form(form)].into_iter().chain(items)))
+    }
+
+    /// A NumPy array of one dimension, with these numbers.
+    pub(crate) fn array(numbers: &dyn Array) -> Self {
+        let dtype = dtype_of(numbers.data_type());
+        Self::of(&("array", dtype, [numbers.len()], memory(numbers)))
+    }
+
+    /// The NumPy scalar of the one number in `numbers`.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn scalar(numbers: &dyn Array) -> Self {
+        Self::of(&("scalar", dtype_of(numbers.data_type()), memory(numbers)))
+    }
+
+    /// NumPy's scalar for bytes.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn numpy_bytes(bytes: &[u8]) -> Self {
+        Self::of(&("bytes_", BASE64_STANDARD.encode(bytes)))
+    }
+
+    /// The numbers of an [`array`](Self::array) of uint16.
+    pub(super) fn uint16s(&self) -> Option<Vec<u16>> {
+        let (_, dtype, _, memory) = self.read::<(String, String, Vec<u64>, String)>()?;
+        let memory = BASE64_STANDARD.decode(memory).ok()?;
+        let pairs = memory.as_chunks().0.iter().copied();
+        match dtype.as_str() {
+            "<u2" => Some(pairs.map(u16::from_le_bytes).collect()),
+            ">u2" => Some(pairs.map(u16::from_be_bytes).collect()),
+            _ => None,
+        }
+    }
+
+    /// Stands for a text attribute, whose value is in the row itself.
+    pub(super) fn in_column() -> Self {
+        static EMPTY: LazyLock<Tagged> = LazyLock::new(|| Tagged::of(&[(); 0]));
+        Self(Cow::Borrowed(&EMPTY.0))
+    }
+
+    pub(super) fn is_in_column(&self) -> bool {
+        self.json() == "[]"
+    }
+
+    /// The value, if its JSON has the shape of a `T`.
+    pub(super) fn read<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        serde_json::from_str(self.json()).ok()
+    }
+}
+
+/// NumPy's type string for a type of numbers, in the machine's byte order.
+pub(crate) fn dtype_of(numbers: &DataType) -> String {
+    let width = numbers.primitive_width().unwrap_or(1);
+    let order = match width {
+        1 => '|',
+        _ if cfg!(target_endian = "big") => '>',
+        _ => '<',
+    };
+    let kind = match numbers {
+        DataType::Boolean => 'b',
+        _ if numbers.is_floating() => 'f',
+        _ if numbers.is_signed_integer() => 'i',
+        _ => 'u',
+    };
+    String::from_iter([order, kind, char::from(b'0' + width as u8)])
+}
+
+fn memory(numbers: &dyn Array) -> String {
+    let (data, width) = (numbers.to_data(), numbers.data_type().primitive_width());
+    let width = width.unwrap_or(1);
+    BASE64_STANDARD.encode(&data.buffers()[0][data.offset() * width..][..data.len() * width])
+}

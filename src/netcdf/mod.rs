@@ -1,0 +1,15 @@
+//! From the bytes of a NetCDF file to rows, decoded as xarray decodes them. It knows no table.
+
+mod cf;
+mod chunks;
+mod container;
+mod file;
+#[cfg(test)]
+mod fuzz;
+mod limits;
+mod refusal;
+
+pub(crate) use container::{Bytes, check_for_library};
+pub(crate) use file::{File, ReadOptions};
+pub(crate) use limits::{check_row_size, row_limit};
+pub use refusal::Refusal;
