@@ -44,15 +44,11 @@ def measure(workdir: Path, scale: float) -> Iterator[Result]:
         for row in lance_nd.open(table).scan():
             row.to_xarray()
 
-    works = {
-        "load": lambda: load_all(files),
-        "ingest": lambda: lance_nd.ingest(files, table),
-        "scan": scan,
-    }
-    seconds = {name: value / 1e3 for name, value in medians(works, runs=1).items()}
-    loop = "an `xr.load_dataset` loop", seconds["load"], "s"
-    yield Result(f"`ingest` of {len(files):,} Argo files", seconds["ingest"], *loop, 1 / 1.5)
-    yield Result("`scan()` of them with `to_xarray()`", seconds["scan"], *loop, 1 / 4)
+    lance_nd.ingest(files, table)
+    times = medians({"load": lambda: load_all(files), "scan": scan}, runs=1)
+    work = f"`scan()` of {len(files):,} Argo files with `to_xarray()`"
+    loop = "an `xr.load_dataset` loop", times["load"] / 1e3, "s"
+    yield Result(work, times["scan"] / 1e3, *loop, 1 / 4)
     shutil.rmtree(folder)
 
 

@@ -10,6 +10,7 @@ import checksums
 import everyday
 import first_query
 import growth
+import ingest
 import object_store
 import race
 import scaling
@@ -27,6 +28,7 @@ PARTS = {
     "sizes": sizes.measure,
     "writing": writing.measure,
     "checksums": checksums.measure,
+    "ingest": ingest.measure,
     "argo": argo.measure,
     "scaling": scaling.measure,
     "spilling": spilling.measure,

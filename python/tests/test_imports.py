@@ -123,9 +123,9 @@ def test_an_import_against_the_order_is_found(line, target):
 @pytest.mark.parametrize(
     ("module", "line", "folder"),
     [
-        ("_ingest/source", "from .loading import Loader", "_ingest"),
+        ("_ingest/pools", "from .host import Host", "_ingest"),
         ("_cli/options", "from . import main", "_cli"),
-        ("_convert/record", "from .lossless import attrs", "_convert"),
+        ("_convert/tagged_json", "from .lossless import attrs", "_convert"),
         ("_convert/lossless/attrs", "from . import dataset", "_convert/lossless"),
     ],
 )

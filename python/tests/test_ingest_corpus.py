@@ -1,5 +1,6 @@
 """`ingest` on real collections, against xarray."""
 
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 import lance_nd
+from both_paths import assert_same_tables, is_declined, natively, through_xarray
 from casts import assert_same
 from lance_nd._cli import main
 
@@ -57,6 +59,21 @@ def test_any_other_file_comes_back_identical_or_is_reported(corpus, tmp_path, fo
         else:
             assert report.failed == {}
             assert_same(lance_nd.open(uri).get(file), xr.load_dataset(file))
+
+
+@pytest.mark.parametrize("folder", [*chain(*COLLECTIONS), *OTHERS, "cf_geometries"])
+def test_the_native_reader_stores_what_xarray_does(corpus, tmp_path, folder):
+    sources = files(corpus, folder)
+    groups = [sources] if folder.startswith("argo") and folder != "argo_float" else zip(sources)
+    refused = {}
+    for number, group in enumerate(groups):
+        ours, theirs = (tmp_path / f"{number}{name}.lance" for name in "ab")
+        failed, failed_too = natively(group, ours), through_xarray(group, theirs)
+        assert all(is_declined(failed[path]) for path in failed.keys() - failed_too.keys())
+        refused |= failed
+        if not failed:
+            assert_same_tables(ours, theirs)
+    assert len(refused) <= {"netcdf_c": 5}.get(folder, 0 if folder.startswith("argo") else 1)
 
 
 def test_successors_replace_their_earlier_versions(corpus, uri):

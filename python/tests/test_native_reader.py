@@ -86,4 +86,12 @@ def test_a_short_variable_in_a_file_without_fills(tmp_path):
         root.createDimension("time", None)
         root.createVariable("time", "i4", "time")[:3] = [0, 1, 2]
         root.createVariable("v", "i4", "time", fill_value=-1)[:1] = 5
-    assert compare(file, {"casting": "lossless"})[1] is None
+    assert is_declined(natively([file], tmp_path / "table.lance")[str(file)])
+
+
+def test_a_scalar_with_the_name_of_a_dimension_is_refused_as_by_xarray(tmp_path):
+    with netCDF4.Dataset(file := tmp_path / "scalar.nc", "w", format="NETCDF3_CLASSIC") as root:
+        root.createVariable("v", "i4", [root.createDimension("x", 2)])
+        root.createVariable("x", "i4")
+    for path in (natively, through_xarray):
+        assert "scalar" in path([file], tmp_path / "table.lance")[str(file)]

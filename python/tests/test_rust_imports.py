@@ -14,7 +14,7 @@ CRATE = Module(ROOT / "src" / "lib.rs")
 
 # Each may import those before it.
 ORDER = {
-    (): "error nd table sql cluster shell internal",
+    (): "error machine nd netcdf table ingest sql cluster shell internal",
     ("table",): """session runtime schema store snapshot handle reader predicate scan commit write
         ops""",
     ("sql",): """help stored_types corrections scalar physical_plan providers rules planner write

@@ -17,7 +17,8 @@ UNITS = {
 LONG_UNITS = {"360_day": (30 * 86400, "months"), "noleap": (365 * 86400, "common_years")}
 # Around the reform of the calendar, and the ends of datetime64[ns].
 EDGE_DATES = [(1, 1, 1), (1582, 10, 4), (1582, 10, 15), (1677, 9, 21), (1677, 9, 22), (2262, 4, 11)]
-ZONES = ["Z", " Z", "UTC", " UTC", " GMT", "+00:00", " +00:00", " 0:00", " +0:00", "-00", "+0000"]
+ZONES = ["Z", " Z", "UTC", " UTC", " utc", " GMT", "+00:00", " +00:00", " 0:00", " +0:00"]
+ZONES += ["-00", "+0000", " 00:00", " -5::30", " +01:"]
 ZONES += ["+01:00", " -06:00", " -6:00", "+5:30", " +0530", "-0330", " +01", "-11", " -00:30"]
 YEAR = 365 * 86400
 
@@ -42,7 +43,7 @@ def reference_date(random):
     if len(clock) == 3 and random.random() < 0.2:
         text += "." + random.choice(["0", "0", "000", "000000", "5", "123", "000001", "123456789"])
     if random.random() < 0.25:
-        text += random.choice(ZONES if len(clock) > 1 else ZONES[:5])
+        text += random.choice(ZONES if len(clock) > 1 else ZONES[:6])
     return text, year
 
 

@@ -27,13 +27,13 @@ impl Committer {
         options: &IngestOptions,
     ) -> Result<Self> {
         Ok(Self {
-            writer: Writer::new(&location, options.for_writer(table.is_some())).await?,
+            writer: Writer::new(&location, options.for_writer(&location, table.is_some())).await?,
             keys: Vec::new(),
             every: options.commit_every,
             interval: options.commit_interval,
             since: Instant::now(),
+            next: options.for_writer(&location, true),
             location,
-            next: options.for_writer(true),
             table,
         })
     }

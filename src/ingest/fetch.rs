@@ -1,17 +1,17 @@
 //! The bytes of a file, from a disk or an object store.
 
 use std::collections::HashMap;
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fs, mem};
 
 use futures::{StreamExt, stream};
 use hdf5_reader::{BlockCacheStorage, BytesStorage, FileStorage, RangeRequestStorage};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::source::{Source, is_uri};
 use crate::netcdf::{Bytes, row_limit};
@@ -166,33 +166,16 @@ impl Files {
     }
 }
 
-/// An object as a file in the temporary folder, which is removed with this.
-pub(super) struct LocalCopy(pub PathBuf);
-
-impl LocalCopy {
-    /// Its name ends as that of `uri` does, since xarray chooses its backend by that.
-    pub fn of(uri: &str, bytes: &Bytes) -> Result<Self> {
-        let extension = std::path::Path::new(uri).extension().unwrap_or_default();
-        let name = format!("lance-nd-{}", uuid::Uuid::new_v4());
-        let copy = Self(std::env::temp_dir().join(name).with_extension(extension));
-        let no_room = |error| Error::Storage(format!("cannot make a temporary copy: {error}"));
-        let mut file = fs::File::create_new(&copy.0).map_err(no_room)?;
-        for start in (0..bytes.len()).step_by(BLOCK_BYTES as usize) {
-            let block = bytes.read_range(start, BLOCK_BYTES.min(bytes.len() - start) as usize);
-            file.write_all(&block.map_err(disk_error)?)
-                .map_err(no_room)?;
-        }
-        Ok(copy)
+/// An object as a temporary file. Its suffix stays, since xarray chooses a backend by that.
+pub(super) fn local_copy(uri: &str, bytes: &Bytes) -> Result<TempPath> {
+    let extension = std::path::Path::new(uri).extension().unwrap_or_default();
+    let no_room = |error| Error::Storage(format!("cannot make a temporary copy: {error}"));
+    let mut file =
+        NamedTempFile::with_suffix(format!(".{}", extension.display())).map_err(no_room)?;
+    for start in (0..bytes.len()).step_by(BLOCK_BYTES as usize) {
+        let block = bytes.read_range(start, BLOCK_BYTES.min(bytes.len() - start) as usize);
+        file.write_all(&block.map_err(disk_error)?)
+            .map_err(no_room)?;
     }
-
-    /// Leaves it to the caller to remove the file.
-    pub fn keep(mut self) -> PathBuf {
-        mem::take(&mut self.0)
-    }
-}
-
-impl Drop for LocalCopy {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
-    }
+    Ok(file.into_temp_path())
 }

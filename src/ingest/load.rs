@@ -3,9 +3,9 @@
 use foldhash::HashSet;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tempfile::TempPath;
 
 use super::commit::Committer;
-use super::fetch::LocalCopy;
 use super::host::Hosting;
 use super::plan::Plan;
 use super::task::{Outcome, PendingFile};
@@ -76,7 +76,7 @@ impl Loader<'_> {
         let _copy = spans
             .first()
             .and_then(|span| span.copy.clone())
-            .map(LocalCopy);
+            .map(TempPath::try_from_path);
         let (failed, read) = (outcome.failed.len(), outcome.read.len());
         self.plan.report.failed.extend(outcome.failed.drain(..));
         self.plan.take_losers(&mut outcome.read);

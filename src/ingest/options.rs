@@ -7,8 +7,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::nd::Casting;
-use crate::table::{ColumnOptions, Mode, WriteOptions};
+use crate::table::{ColumnOptions, Location, Mode, WriteOptions};
 use crate::{Error, Result};
+
+/// What a writer's first fragment takes. With later ones no larger, a long run needs about the
+/// memory of a short one.
+const FRAGMENT_MEMORY: u64 = 128 << 20;
 
 /// Where the key of a file's dataset comes from.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -155,13 +159,9 @@ impl IngestOptions {
         }
     }
 
-    pub(super) fn for_writer(&self, table_exists: bool) -> WriteOptions {
+    pub(super) fn for_writer(&self, table: &Location, exists: bool) -> WriteOptions {
         WriteOptions {
-            mode: if table_exists {
-                Mode::Append
-            } else {
-                Mode::Create
-            },
+            mode: if exists { Mode::Append } else { Mode::Create },
             stats: true,
             casting: self.casting,
             column_defaults: self.column_defaults.clone(),
@@ -169,6 +169,10 @@ impl IngestOptions {
             merge_schema: true,
             single_version: true,
             or_append: true,
+            // The readers and the encoding of one fragment each keep all cores busy, so more
+            // would only take memory, unless they wait for an upload.
+            write_parallelism: (!table.uri().contains("://")).then_some(1),
+            fragment_memory: Some(FRAGMENT_MEMORY),
             ..WriteOptions::default()
         }
     }

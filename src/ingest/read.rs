@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use super::fetch::LocalCopy;
+use super::fetch::local_copy;
 use super::find::has_netcdf_suffix;
 use super::host::{Library, Opened};
 use super::keys::checked;
@@ -13,9 +13,6 @@ use crate::nd::convert::{Row, is_space};
 use crate::netcdf::{self, Bytes, ReadOptions, Refusal, check_for_library, check_row_size};
 use crate::table::write::{batches_of, with_origins};
 use crate::{Error, Result};
-
-/// The most chunks that a task reads. A small row takes more memory than its values.
-const MOST_ROWS: u64 = 1024;
 
 /// Who reads the files that the native reader declines.
 #[derive(Clone, Copy)]
@@ -82,8 +79,9 @@ pub(super) fn read(
 /// How a library may read a file that the native reader has refused.
 fn library_route(refusal: &Refusal, file: &PendingFile) -> Option<Route> {
     match refusal {
-        Refusal::Declined(_) => Some(Route::Library),
-        Refusal::Suspect(_) => Some(Route::Isolated),
+        Refusal::Declined(_) if Path::new(&file.source.path).is_dir() => Some(Route::Library),
+        // The NetCDF library crashes on some sound files too.
+        Refusal::Declined(_) | Refusal::Suspect(_) => Some(Route::Isolated),
         // xarray may have a backend for it, as for GRIB.
         Refusal::OtherFormat if !has_netcdf_suffix(&file.path) => Some(Route::Library),
         Refusal::OtherFormat | Refusal::Failed(_) => None,
@@ -176,7 +174,6 @@ impl<'a> Reader<'a> {
                     group: source.group.as_deref(),
                     chunks: &self.reading.chunks,
                     lossless: self.reading.lossless,
-                    parallel: self.reading.parallel,
                 };
                 self.take(file, &mut netcdf::File::open(bytes, options)?, is_fetched)
             }));
@@ -193,10 +190,10 @@ impl<'a> Reader<'a> {
         if let Some(bytes) = bytes {
             check_for_library(bytes.clone())?;
             if is_uri(&source.path) && file.copy.is_none() {
-                copy = Some(LocalCopy::of(&source.path, &bytes)?);
+                copy = Some(local_copy(&source.path, &bytes)?);
             }
         }
-        let path = copy.as_ref().map(|it| &*it.0).or(file.copy.as_deref());
+        let path = copy.as_deref().or(file.copy.as_deref());
         let mut opened = library.open(path.unwrap_or(Path::new(&source.path)))?;
         let attempt = self.take(file, &mut *opened, is_fetched)?;
         drop(opened);
@@ -204,7 +201,8 @@ impl<'a> Reader<'a> {
             && !done.rest.is_empty()
             && !self.reading.is_on_cluster
         {
-            let kept = copy.map(LocalCopy::keep);
+            // The driver removes it after the last span.
+            let kept = copy.and_then(|copy| copy.keep().ok());
             (done.rest.iter_mut()).for_each(|span| span.copy.clone_from(&kept));
         }
         Ok(attempt)
@@ -220,7 +218,7 @@ impl<'a> Reader<'a> {
         let (chunks, row_bytes) = opened.size()?;
         check_row_size(row_bytes)?;
         let limit = self.reading.task_bytes;
-        let step = (limit / row_bytes.max(1)).clamp(1, MOST_ROWS);
+        let step = (limit / row_bytes.max(1)).max(1);
         let span = file.span.clone().unwrap_or(0..step.min(chunks));
         let weight = row_bytes.saturating_mul(span.end - span.start);
         let is_split = file.span.is_none() && span.end < chunks;

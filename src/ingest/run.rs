@@ -114,7 +114,6 @@ fn workers(options: &IngestOptions, files: Files, hosting: Option<Hosting>) -> (
         chunks: options.chunks.clone(),
         lossless: options.casting == Casting::Lossless,
         task_bytes,
-        parallel: cluster.is_none() && options.workers.is_none(),
         is_on_cluster: cluster.is_some(),
     };
     (Workers::new(reading, hosting, count), task_bytes)

@@ -49,8 +49,6 @@ pub(super) struct Reading {
     pub chunks: Vec<(String, u64)>,
     pub lossless: bool,
     pub task_bytes: u64,
-    /// Whether one variable may be decompressed on all cores.
-    pub parallel: bool,
     /// Whether the workers are on other machines, and stage their rows.
     pub is_on_cluster: bool,
 }

@@ -1,20 +1,25 @@
 //! Handing out tasks: to threads of our own, or to the workers of a host.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
 
 use futures::{FutureExt, TryFutureExt};
-use tokio::sync::Semaphore;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::oneshot;
 
 use super::host::{Hosting, Reply};
 use super::read::{Fallback, read};
 use super::task::{Outcome, Part, Parts, PendingFile, Reading, Route, Task};
 use crate::netcdf::row_limit;
+use crate::{Error, Result};
 
 /// A batch costs the writer as much as some rows do. Each task on a cluster makes a fragment.
 const FILES_PER_TASK: usize = 64;
 const FILES_PER_LIBRARY_TASK: usize = 16;
 const FILES_PER_STAGED_TASK: usize = 1000;
+/// The readers recurse through the trees of a file.
+const STACK_BYTES: usize = 16 << 20;
 
 /// A task that has begun.
 pub(super) struct Started {
@@ -36,17 +41,17 @@ struct Shared {
     reading: Reading,
     hosting: Option<Hosting>,
     count: usize,
-    threads: Semaphore,
+    /// Few threads that are always busy reuse their memory. Tokio's many would each keep some.
+    threads: OnceLock<Result<ThreadPool>>,
 }
 
 impl Workers {
     pub fn new(reading: Reading, hosting: Option<Hosting>, count: usize) -> Self {
-        let threads = Semaphore::new(count.min(Semaphore::MAX_PERMITS));
         Self(Arc::new(Shared {
             reading,
             hosting,
             count,
-            threads,
+            threads: OnceLock::new(),
         }))
     }
 
@@ -93,20 +98,37 @@ impl Workers {
         Started { files, reply }
     }
 
-    async fn read(self, task: Task) -> crate::Result<Result<Vec<Step>, String>> {
+    fn threads(&self) -> Result<&ThreadPool> {
+        let threads = self.0.threads.get_or_init(|| {
+            let builder = ThreadPoolBuilder::new().num_threads(self.0.count);
+            let builder = builder.thread_name(|_| "lance-nd-ingest".into());
+            let started = builder.stack_size(STACK_BYTES).build();
+            started.map_err(|error| Error::Internal(format!("cannot start threads: {error}")))
+        });
+        threads.as_ref().map_err(Error::clone)
+    }
+
+    async fn read(self, task: Task) -> Result<Result<Vec<Step>, String>> {
         let files = &self.0.reading.files;
         let fetched = files.prefetch(task.sources()).await;
-        let _thread = self.0.threads.acquire().await;
-        let has_host = self.0.hosting.is_some();
-        let work = move || {
+        let (has_host, (sender, receiver)) = (self.0.hosting.is_some(), oneshot::channel());
+        self.threads()?.spawn_fifo(move || {
             let fallback = if has_host {
                 Fallback::Host
             } else {
                 Fallback::Nobody
             };
-            Ok(read(task, fetched, fallback))
-        };
-        let parts = files.session.runtime().run_blocking(work).await?;
+            // Nobody listens if the run has ended.
+            if !sender.is_closed() {
+                let _ = sender.send(catch_unwind(AssertUnwindSafe(|| {
+                    read(task, fetched, fallback)
+                })));
+            }
+        });
+        let parts = receiver
+            .await
+            .map_err(|error| Error::Internal(error.to_string()))?;
+        let parts = parts.unwrap_or_else(|panic| Err(Error::from_panic(&*panic).to_string()));
         Ok(parts.map(|parts| self.steps(parts)))
     }
 

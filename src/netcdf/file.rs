@@ -15,8 +15,6 @@ pub(crate) struct ReadOptions<'a> {
     /// The length of a chunk along each of these dimensions, at least 1.
     pub chunks: &'a [(String, u64)],
     pub lossless: bool,
-    /// Whether one variable may be decompressed on all cores.
-    pub parallel: bool,
 }
 
 /// The dataset in a NetCDF file. Only its header has been read.
@@ -29,14 +27,14 @@ pub(crate) struct File {
 impl File {
     pub fn open(bytes: Bytes, options: ReadOptions<'_>) -> Result<Self> {
         let length = bytes.len();
-        let (header, container) = container::open(bytes, options.group, options.parallel)?;
-        let decoder = Decoder::new(header, container, options.lossless);
-        check_file_size(decoder.bytes(&Cuts::new(&[], |_| None).chunk(0)), length)?;
+        let (header, container) = container::open(bytes, options.group)?;
+        let decoder = Decoder::new(header, container, options.lossless)?;
         let file = Self {
             cuts: Cuts::new(options.chunks, |name| decoder.size_of(name)),
             decoder,
             lossless: options.lossless,
         };
+        check_file_size(file.row_bytes().saturating_mul(file.rows()), length)?;
         check_row_size(file.row_bytes())?;
         Ok(file)
     }
@@ -60,7 +58,7 @@ impl File {
         self.cuts.count()
     }
 
-    /// About what the values of the largest row take.
+    /// About what the largest row takes.
     pub fn row_bytes(&self) -> u64 {
         self.decoder.bytes(&self.cuts.chunk(0))
     }

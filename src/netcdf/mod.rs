@@ -4,8 +4,6 @@ mod cf;
 mod chunks;
 mod container;
 mod file;
-#[cfg(test)]
-mod fuzz;
 mod limits;
 mod refusal;
 

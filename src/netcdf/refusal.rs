@@ -13,7 +13,7 @@ pub enum Refusal {
     Failed(String),
     /// It is sound, but has something that we do not decode.
     Declined(String),
-    /// We cannot follow its structure. It may be damaged so as to crash the NetCDF library.
+    /// We cannot follow its structure, which may be damaged.
     Suspect(String),
     /// It is in neither of NetCDF's formats.
     OtherFormat,

@@ -104,6 +104,7 @@ async fn a_host_with_only_the_readers_cannot_write() {
         format!("SELECT * FROM nd_write('{uri}', 'SELECT * FROM t', 'append')"),
         format!("SELECT * FROM nd_delete('{uri}', 'true')"),
         format!("SELECT * FROM nd_compact('{uri}')"),
+        format!("SELECT * FROM nd_ingest('{uri}', '{uri}')"),
         format!("SELECT * FROM nd_restore('{uri}', 1)"),
         format!("SELECT * FROM nd_cleanup('{uri}')"),
         format!("SELECT * FROM nd_widen('{uri}', 'TEMP', 'float64')"),

@@ -2,5 +2,7 @@
 
 mod catalog;
 mod embedding;
+#[cfg(feature = "netcdf")]
+mod ingest;
 mod scripts;
 mod sessions;

@@ -1,6 +1,7 @@
 """What the native run asks of Python: keys, workers that have xarray, and a progress bar."""
 
 import contextlib
+import multiprocessing
 import os
 from collections.abc import Callable
 from functools import partial
@@ -42,7 +43,8 @@ class Host(contextlib.ExitStack):
     def _pool(self, is_risky: bool) -> Pool:
         if self.cluster is not None:
             return self.cluster
-        if self._workers == 1 and not is_risky:
+        # A daemon, such as a worker of Dask or of multiprocessing, may have no children.
+        if self._workers == 1 and (not is_risky or multiprocessing.current_process().daemon):
             return Pool()
         if self._processes is None:
             self._processes = self.enter_context(contextlib.closing(ProcessPool(self._workers)))

@@ -69,8 +69,9 @@ class OpenedFile:
         return str(self._dataset.attrs[name]) if name in self._dataset.attrs else None
 
     def size(self) -> tuple[int, int]:
-        """The number of chunks, and the bytes of the first."""
-        return len(self._chunks), min(self._chunks[0].dataset.nbytes, 2**63)
+        """The number of chunks, and about what the row of the first takes."""
+        first = self._chunks[0].dataset
+        return len(self._chunks), min(first.nbytes + 2048 * len(first.variables), 2**63)
 
     def row(self, number: int) -> _lance_nd.NdRecordBatch:
         chunk = self._chunks[number]

@@ -93,7 +93,7 @@ def ingest(
         delete_missing: Delete the datasets whose file is gone. Nothing is deleted if one of the
             folders or patterns matches no file.
         workers: The number of threads that read files, and of processes for those that go to
-            xarray; by default one for each core. With 1, xarray runs in this process.
+            xarray; by default one for each core. With 1, `preprocess` runs in this process.
         client: A Dask client whose workers read the files and write the fragments.
         commit_every: Commit when about this many files are waiting.
         commit_seconds: Commit when the last commit is this long ago.

@@ -50,7 +50,7 @@ pub(super) fn pack(
     let count: usize = array.getattr(intern!(py, "size"))?.extract()?;
     let mut packer = TextPacker::new(packing, count);
     let mut push = |element: Element<'_>| {
-        packer.push(element).or_else(|error| {
+        packer.push(element, 1).or_else(|error| {
             if let (Element::Bytes(bytes), Packing::Plain) = (element, packing) {
                 decode(py, bytes)?;
             }

@@ -40,7 +40,7 @@ pub(super) struct Place(u64);
 impl Pattern {
     pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Result<Self> {
         let names: Vec<_> = names
-            .filter(|name| !name.is_empty())
+            .filter(|name| !["", "."].contains(name))
             .map(name_pattern)
             .collect();
         match names.len() {

@@ -81,13 +81,20 @@ impl Formatter for Ascii {
     where
         W: io::Write + ?Sized,
     {
-        if text.bytes().all(|byte| byte < 0x7f) {
+        if text.bytes().max() < Some(0x7f) {
             return writer.write_all(text.as_bytes());
         }
         text.encode_utf16().try_for_each(|unit| match unit {
             ..0x7f => writer.write_all(&[unit as u8]),
             _ => write!(writer, "\\u{unit:04x}"),
         })
+    }
+
+    fn write_raw_fragment<W>(&mut self, writer: &mut W, json: &str) -> io::Result<()>
+    where
+        W: io::Write + ?Sized,
+    {
+        self.write_string_fragment(writer, json)
     }
 }
 

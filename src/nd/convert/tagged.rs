@@ -7,9 +7,8 @@ use arrow::array::Array;
 use arrow::datatypes::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
-use super::json::to_ascii;
 use crate::{Error, Result};
 
 /// The JSON of one tagged value. It is kept as text, since it may hold what no Rust type can:
@@ -32,7 +31,8 @@ impl Tagged {
 
     /// A boolean, integer, text or `()` as itself, or a tuple whose first item names its form.
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Self {
-        Self::from_json(to_ascii(value)).expect("what was written as JSON is JSON")
+        let json = to_raw_value(value).expect("tagged values have no objects");
+        Self(Cow::Owned(json))
     }
 
     /// A list, a tuple, a set, or the pairs of a dict.

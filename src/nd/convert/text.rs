@@ -1,5 +1,6 @@
 //! Text and bytes as UTF-8 without padding, and the form that gives them back.
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringArray, StringBuilder};
@@ -79,33 +80,34 @@ impl TextPacker {
         }
     }
 
-    /// Adds the next element.
-    pub fn push(&mut self, element: Element<'_>) -> Result<()> {
-        match element {
-            Element::Str(text) => return self.push_text(text, STR),
-            Element::Bytes(bytes) => return self.push_bytes(bytes),
-            Element::NaN => self.missing.push(NAN),
-            Element::None => self.missing.push(NONE),
-        }
-        self.values.append_null();
+    /// Adds the next element, as many `times` as it stands in a row.
+    pub fn push(&mut self, element: Element<'_>, times: usize) -> Result<()> {
+        let letter = match element {
+            Element::Str(text) => return self.push_text(text, STR, times),
+            Element::Bytes(bytes) => return self.push_bytes(bytes, times),
+            Element::NaN => NAN,
+            Element::None => NONE,
+        };
+        self.missing.extend(repeat_n(letter, times));
+        self.values.append_nulls(times);
         Ok(())
     }
 
-    fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+    fn push_bytes(&mut self, bytes: &[u8], times: usize) -> Result<()> {
         match (str::from_utf8(bytes), self.packing) {
-            (Ok(text), _) => self.push_text(text, UTF8_BYTES),
+            (Ok(text), _) => self.push_text(text, UTF8_BYTES, times),
             (Err(error), Packing::Plain) => Err(Error::InvalidArgument(format!(
                 "the text is not UTF-8 ({error}); write with casting=\"lossless\""
             ))),
             (Err(_), Packing::Lossless { .. }) => {
                 let text: String = bytes.iter().copied().map(char::from).collect();
-                self.push_text(&text, LATIN1_BYTES)
+                self.push_text(&text, LATIN1_BYTES, times)
             }
         }
     }
 
-    fn push_text(&mut self, full: &str, letter: char) -> Result<()> {
-        if i32::try_from(self.values.values_slice().len() + full.len()).is_err() {
+    fn push_text(&mut self, full: &str, letter: char, times: usize) -> Result<()> {
+        if i32::try_from(self.values.values_slice().len() + full.len() * times).is_err() {
             return Err(Error::InvalidArgument(
                 "one row holds at most 2 GiB of a variable's text; write the dataset in chunks"
                     .into(),
@@ -118,11 +120,14 @@ impl TextPacker {
                 text = &full[..last.map_or(0, |last| last + 1)];
             }
             let tail = &full[text.len()..];
-            self.present.push(letter);
-            self.tails.push_str(tail);
-            self.lengths.push((full.len() as u32, tail.len() as u32));
+            self.present.extend(repeat_n(letter, times));
+            if !tail.is_empty() {
+                self.tails.extend(repeat_n(tail, times));
+            }
+            let lengths = (full.len() as u32, tail.len() as u32);
+            self.lengths.extend(repeat_n(lengths, times));
         }
-        self.values.append_value(text);
+        self.values.append_value_n(text, times);
         Ok(())
     }
 
@@ -178,7 +183,7 @@ impl TextForm {
             text.push_str(value);
             match padding {
                 Padding::Width(width) => {
-                    text.extend(std::iter::repeat_n(' ', width.saturating_sub(value.len())));
+                    text.extend(repeat_n(' ', width.saturating_sub(value.len())));
                 }
                 Padding::Tails(tails) => text.push_str(tails.get(seen).ok_or_else(mismatch)?),
             }

@@ -12,6 +12,9 @@ use crate::netcdf::chunks::Chunk;
 use crate::netcdf::container::{Attr, Container, Header, Kind, Stored, count};
 use crate::netcdf::refusal::{Refusal, Result};
 
+/// About what a variable takes besides its values.
+const VARIABLE_BYTES: u64 = 2048;
+
 /// Gives the dataset of a file, or chunks of it.
 pub struct Decoder {
     header: Header,
@@ -22,7 +25,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(mut header: Header, container: Box<dyn Container>, lossless: bool) -> Self {
+    pub fn new(mut header: Header, container: Box<dyn Container>, lossless: bool) -> Result<Self> {
         give_units_to_bounds(&mut header.variables);
         let variables = &header.variables;
         let own = header.attrs.get(COORDINATES);
@@ -34,21 +37,34 @@ impl Decoder {
         let in_use = dimensions_in_use(variables);
         let sources = variables.iter().enumerate().map(|(index, stored)| {
             let last = stored.axes.last().filter(|_| stored.kind == Kind::Char);
-            let mut source = Source::new(index, last.is_some_and(|it| !in_use.contains(&*it.name)));
-            source.is_coordinate = listed.contains(&*stored.name) || source.has_index(stored);
-            source
+            Source::new(index, last.is_some_and(|it| !in_use.contains(&*it.name)))
         });
         let mut sources: Vec<_> = sources.collect();
-        sources.sort_by_key(|source| source.is_coordinate);
+        let axes = (sources.iter().zip(variables)).flat_map(|(source, stored)| source.axes(stored));
+        let dimensions: HashSet<_> = axes.map(|axis| &*axis.name).collect();
+        // Any variable that is called after a dimension is a coordinate, but keeps its place.
+        sources.sort_by_key(|source| {
+            let stored = &variables[source.index];
+            listed.contains(&*stored.name) || source.has_index(stored)
+        });
+        for source in &mut sources {
+            let stored = &variables[source.index];
+            let is_dimension = dimensions.contains(&*stored.name);
+            if is_dimension && source.axes(stored).is_empty() {
+                let reason = "a scalar with the name of a dimension";
+                return Err(Refusal::declined(reason).about(&stored.name));
+            }
+            source.is_coordinate = is_dimension || listed.contains(&*stored.name);
+        }
         if own.is_some_and(|list| list.text().is_some()) {
             header.attrs.remove(COORDINATES);
         }
-        Self {
+        Ok(Self {
             header,
             container,
             sources,
             lossless,
-        }
+        })
     }
 
     pub fn header(&self) -> &Header {
@@ -66,7 +82,7 @@ impl Decoder {
         axes.find_map(|axis| (axis.name == dimension).then_some(axis.size))
     }
 
-    /// About what the decoded values of a chunk take.
+    /// About what a decoded chunk takes.
     pub fn bytes(&self, chunk: &Chunk<'_>) -> u64 {
         let bytes = self.variables().map(|(source, stored)| {
             let axes = source.axes(stored);
@@ -82,7 +98,9 @@ impl Decoder {
                 kind if has("_FillValue") || has("missing_value") => kind.width().max(4),
                 kind => kind.width(),
             };
-            count(&chunk.region(axes)).saturating_mul(width)
+            count(&chunk.region(axes))
+                .saturating_mul(width)
+                .saturating_add(VARIABLE_BYTES)
         });
         bytes.fold(0, u64::saturating_add)
     }

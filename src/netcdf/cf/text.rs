@@ -83,10 +83,17 @@ pub(super) fn characters(
     let encoding = encoding.map(|name| name.text().unwrap_or_default().to_lowercase());
     let (fills, width) = (Fills::new(attrs)?, joined.unwrap_or(1));
     let mut packer = packer(lossless, joined.is_some(), count);
-    for index in 0..count {
-        let bytes = before_nuls(&bytes[index * width..][..width]);
+    let mut done = 0;
+    while done < count {
+        // Flags and blank texts come in long runs, in which each byte is that of the text before.
+        let (first, rest) = (&bytes[done * width..], &bytes[(done + 1) * width..]);
+        let repeated = rest.iter().zip(first).take_while(|(a, b)| a == b).count();
+        let times = repeated.checked_div(width).map_or(count, |more| more + 1);
+        let bytes = before_nuls(&first[..width]);
         let text = encoding.as_ref().map(|it| decode(bytes, it)).transpose()?;
-        packer.push(fills.mask(text.as_deref().map_or(Element::Bytes(bytes), Element::Str)))?;
+        let element = text.as_deref().map_or(Element::Bytes(bytes), Element::Str);
+        packer.push(fills.mask(element), times)?;
+        done += times;
     }
     let (values, form) = packer.finish();
     let dtype = match encoding.is_some() || fills.0.is_some() {
@@ -139,7 +146,7 @@ pub(super) fn strings<'a>(
     let fills = Fills::new(attrs)?;
     let mut packer = packer(lossless, fills.0.is_none(), 0);
     for text in strings {
-        packer.push(fills.mask(Element::Str(text)))?;
+        packer.push(fills.mask(Element::Str(text)), 1)?;
     }
     let (values, form) = packer.finish();
     let dtype = if fills.0.is_some() { "|O" } else { unicode };

@@ -15,15 +15,11 @@ use super::refusal::{Refusal, Result};
 /// The bytes of a file, which may be read in any order.
 pub(crate) type Bytes = DynStorage;
 
-pub(super) fn open(
-    bytes: Bytes,
-    group: Option<&str>,
-    parallel: bool,
-) -> Result<(Header, Box<dyn Container>)> {
+pub(super) fn open(bytes: Bytes, group: Option<&str>) -> Result<(Header, Box<dyn Container>)> {
     let (header, container) = match (classic::format(&bytes)?, group) {
         (Some(_), Some(group)) => return Err(header::no_group(group)),
         (Some(format), None) => classic::open(bytes, format)?,
-        (None, _) => hdf5::open(bytes, group.unwrap_or_default(), parallel)?,
+        (None, _) => hdf5::open(bytes, group.unwrap_or_default())?,
     };
     header.check_names()?;
     Ok((header, container))

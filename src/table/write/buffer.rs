@@ -51,6 +51,8 @@ pub(super) struct Buffer {
     litter: Litter,
     pub format: Arc<FileFormat>,
     target: u64,
+    /// The most that the rows of a fragment take in memory.
+    memory: u64,
     parallelism: usize,
     /// The rows so far, in order: in finished files, in files being written, and in memory.
     done: Vec<StagedFile>,
@@ -82,11 +84,13 @@ impl Buffer {
         format: FileFormat,
         options: &WriteOptions,
     ) -> Result<Self> {
+        let target = fragment_target(options.target_fragment_bytes)?;
         Ok(Self {
             store: store.clone(),
             litter: litter.clone(),
             format: Arc::new(format),
-            target: fragment_target(options.target_fragment_bytes)?,
+            target,
+            memory: options.fragment_memory.unwrap_or(memory_limit(target)),
             parallelism: parallelism(store, options),
             done: Vec::new(),
             writing: VecDeque::new(),
@@ -140,13 +144,13 @@ impl Buffer {
 
     /// Whether a row of this size never shares a fragment with a later one.
     pub fn fills_fragment(&self, row_bytes: u64) -> bool {
-        row_bytes > memory_limit(self.target)
+        row_bytes > self.memory
     }
 
     /// Fragments that compress well reach the limit in memory. Not all of them need do so at once.
     fn holds_too_much(&self) -> bool {
         let writing: u64 = self.writing.iter().map(|(_, memory)| memory).sum();
-        let each = memory_limit(self.target) / 4 * 3;
+        let each = self.memory / 4 * 3;
         writing + self.pending_bytes > each.saturating_mul(self.parallelism as u64)
     }
 
@@ -156,7 +160,7 @@ impl Buffer {
             (disk, memory) => disk as f64 / memory as f64,
         };
         (self.pending_bytes + next_row / 2) as f64 * ratio >= self.target as f64
-            || (self.padding).exceeds(self.pending_bytes + next_row, memory_limit(self.target))
+            || (self.padding).exceeds(self.pending_bytes + next_row, self.memory)
     }
 
     fn keep(

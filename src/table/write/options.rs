@@ -60,6 +60,8 @@ pub struct WriteOptions {
     pub single_version: bool,
     /// Has [`Mode::Create`] append if there is a table, also one that appears before the commit.
     pub or_append: bool,
+    /// A lower limit than the usual on what the rows of a fragment take in memory.
+    pub(crate) fragment_memory: Option<u64>,
 }
 
 impl WriteOptions {

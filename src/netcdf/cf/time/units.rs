@@ -14,8 +14,9 @@ static UNITS: LazyLock<Regex> = LazyLock::new(|| {
         (?<year>\d{1,4}) - (?<month>\d\d?) - (?<day>\d\d?)
         (?: [\ T] (?<hour>\d\d?)
             (?: : (?<minute>\d\d?) (?: : (?<second>\d\d?) (?: \. (?<fraction>\d{1,9}) )? )?
-                (?<zone> \ ? (?<sign>[+-]) (?<zone_hour>\d\d|\d:) :? (?<zone_minute>\d\d)? )? )? )?
-        (?<utc> \ ?Z | \ ?UTC | \ GMT )? \ *$";
+                (?<zone> \ ? (?<sign>[+-]) (?<zone_hour>\d\d:?|\d:) (?<zone_minute>\d\d)?
+                    | (?<unsigned> \ 00?:00 ) )? )? )?
+        (?<utc> \ ?Z | \ ?UTC | \ GMT | \ utc )? \ *$";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -62,6 +63,8 @@ impl Units {
             && zone.abs() < 24 * 60
             && !part("zone").ends_with(':')
             && (part("zone").is_empty() || part("utc").is_empty())
+            // pandas takes a zone without a sign for the time of day.
+            && (part("unsigned").is_empty() || hour + minute + second + number("fraction") == 0)
             // xarray pads a short year only if it finds no four digits in a row.
             && (part("year").len() == 4 || (part("fraction").len() < 4 && part("zone").is_empty()));
         let days = is_clear.then(|| calendar.day_number(year, month, day))?;
@@ -73,15 +76,18 @@ impl Units {
         let unit = part("unit").to_lowercase();
 
         let is_gregorian = matches!(calendar, Calendar::Standard | Calendar::ProlepticGregorian);
+        let pandas_fails = part("utc") == " utc"
+            || (part("hour").is_empty() && !part("utc").is_empty())
+            || (part("hour").len() == 1 && part("minute").is_empty());
         let pandas = pandas_unit(&unit)
-            .filter(|_| is_gregorian)
+            .filter(|_| is_gregorian && !pandas_fails)
             .and_then(|unit| {
                 let start = start.checked_mul(1000)?.checked_add(nanoseconds)?;
                 Some(Scale { unit, start })
             });
         // cftime passes over an hour without minutes and a zone of one digit, and rounds fractions.
         let is_read_whole = (hour == 0 || !part("minute").is_empty())
-            && (zone == 0 || !part("zone_hour").ends_with(':'))
+            && (zone == 0 || part("zone_hour").trim_end_matches(':').len() == 2)
             && nanoseconds == 0;
         let cftime = cftime_unit(&unit, calendar).filter(|_| is_read_whole);
         Some(Self {

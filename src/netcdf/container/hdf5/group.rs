@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hdf5_reader::error::Error as Hdf5Error;
 use hdf5_reader::group::Group;
 use hdf5_reader::messages::HdfMessage;
+use hdf5_reader::messages::fill_value::FillTime;
 use hdf5_reader::storage::DynStorage;
 use hdf5_reader::{Dataset, ExternalLinkResolver, Hdf5File, OpenOptions};
 use netcdf_reader::nc4::groups::build_group_at_path;
@@ -24,7 +25,6 @@ const NO_COORDINATE: &str = "_nc4_non_coord_";
 pub(in crate::netcdf::container) fn open(
     bytes: DynStorage,
     path: &str,
-    parallel: bool,
 ) -> Result<(Header, Box<dyn Container>)> {
     let length = bytes.len();
     let file = whole_file(bytes)?;
@@ -73,7 +73,7 @@ pub(in crate::netcdf::container) fn open(
         unlimited,
         left_out: (groups.map(|it| format!("group /{path}{inside}{}", it.name()))).collect(),
     };
-    Ok((header, Box::new(Datasets { datasets, parallel })))
+    Ok((header, Box::new(Datasets(datasets))))
 }
 
 /// Without this, the reader would leave out a link to another file without a word.
@@ -144,11 +144,20 @@ fn has_ordered_members(file: &Hdf5File, group: &Group) -> Result<bool> {
     Ok(messages.any(|it| matches!(it, HdfMessage::LinkInfo(info) if info.creation_order_tracked)))
 }
 
+/// Whether the NetCDF library pads the dataset with the value that the reader does.
+fn has_fill(file: &Hdf5File, dataset: &Dataset) -> Result<bool> {
+    // The reader gives this name to the code with which HDF5 says "never".
+    let is_off =
+        |it: &_| matches!(it, HdfMessage::FillValue(fill) if fill.fill_time == FillTime::Always);
+    let header = file.get_or_parse_header(dataset.address())?;
+    let has_value = dataset.fill_value().is_some_and(|it| it.value.is_some());
+    Ok(has_value && !header.messages.iter().any(is_off))
+}
+
 fn stored(file: &Hdf5File, variable: NcVariable, dataset: Dataset) -> Result<(Stored, Dataset)> {
     // A variable may have been written for only a part of an unlimited dimension.
     let shape = variable.shape();
-    let has_fill = dataset.fill_value().is_some_and(|it| it.value.is_some());
-    if shape != dataset.shape() && !has_fill {
+    if shape != dataset.shape() && !has_fill(file, &dataset)? {
         return Err(Refusal::declined(
             "fewer values than its dimensions, and no fill",
         ));

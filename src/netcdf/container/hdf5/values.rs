@@ -71,10 +71,7 @@ pub(super) fn is_big_endian(datatype: &Datatype) -> bool {
 }
 
 /// The datasets of a header's variables.
-pub(super) struct Datasets {
-    pub datasets: Vec<Dataset>,
-    pub parallel: bool,
-}
+pub(super) struct Datasets(pub Vec<Dataset>);
 
 /// A character as the byte that it is: the reader's own strings end at a NUL, and must be UTF-8.
 #[derive(Clone)]
@@ -98,39 +95,41 @@ impl H5Type for Character {
     }
 }
 
-impl Datasets {
-    fn elements<T: H5Type>(&self, dataset: &Dataset, region: &[Range<u64>]) -> Result<Vec<T>> {
-        if count(region) == 0 {
-            return Ok(Vec::new());
-        }
-        let lengths = region.iter().map(|range| range.end - range.start);
-        let is_whole = lengths.eq(dataset.shape().iter().copied());
-        let slice = |range: &Range<u64>| SliceInfoElem::Slice {
-            start: range.start,
-            end: range.end,
-            step: 1,
-        };
-        let selections = region.iter().map(slice).collect();
-        let array = match (is_whole, self.parallel && count(region) > 1 << 16) {
-            (true, true) => dataset.read_array_uncached_parallel(),
-            (true, false) => dataset.read_array_uncached(),
-            (false, true) => dataset.read_slice_parallel(&SliceInfo { selections }),
-            (false, false) => dataset.read_slice(&SliceInfo { selections }),
-        };
-        Ok(array?.into_raw_vec_and_offset().0)
+/// On a thread of a pool, the other threads of that pool help to decompress.
+fn elements<T: H5Type>(dataset: &Dataset, region: &[Range<u64>]) -> Result<Vec<T>> {
+    if count(region) == 0 {
+        return Ok(Vec::new());
     }
+    let lengths = region.iter().map(|range| range.end - range.start);
+    let is_whole = lengths.eq(dataset.shape().iter().copied());
+    let slice = |range: &Range<u64>| SliceInfoElem::Slice {
+        start: range.start,
+        end: range.end,
+        step: 1,
+    };
+    let selections = region.iter().map(slice).collect();
+    let array = match (
+        is_whole,
+        rayon::current_thread_index().is_some() && count(region) > 1 << 16,
+    ) {
+        (true, true) => dataset.read_array_uncached_parallel(),
+        (true, false) => dataset.read_array_uncached(),
+        (false, true) => dataset.read_slice_parallel(&SliceInfo { selections }),
+        (false, false) => dataset.read_slice(&SliceInfo { selections }),
+    };
+    Ok(array?.into_raw_vec_and_offset().0)
 }
 
 impl Container for Datasets {
     fn read(&self, index: usize, variable: &Stored, region: &[Range<u64>]) -> Result<ArrayRef> {
-        let dataset = &self.datasets[index];
+        let dataset = &self.0[index];
         let values: ArrayRef = match &variable.kind {
             Kind::Number(number) => with_number_type!(number, T => {
-                let numbers = self.elements(dataset, region)?;
+                let numbers = elements(dataset, region)?;
                 Ok(Arc::new(PrimitiveArray::<T>::new(numbers.into(), None)) as ArrayRef)
             })?,
             Kind::Char => {
-                let characters = self.elements::<Character>(dataset, region)?.into_iter();
+                let characters = elements::<Character>(dataset, region)?.into_iter();
                 Arc::new(UInt8Array::from_iter_values(characters.map(|it| it.0)))
             }
             Kind::String => {

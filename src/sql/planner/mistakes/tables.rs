@@ -53,7 +53,9 @@ fn advice(state: &SessionState, reference: &TableReference) -> Option<String> {
     let advice = match extension.map(|(_, extension)| extension) {
         Some("lance") => format!("query a lance-nd table as nd_datasets({shown})"),
         Some("nc" | "nc4" | "cdf") => {
-            "SQL reads tables, and `lance-nd ingest FILES TABLE` makes one of NetCDF files".into()
+            "SQL reads tables, and nd_ingest('TABLE', 'FILES') or `lance-nd ingest FILES TABLE` \
+             makes one of NetCDF files"
+                .into()
         }
         Some(_) if reference.schema().is_none() => "there is no such file either".into(),
         Some("parquet" | "csv" | "json") => "a path goes in single quotes".into(),

@@ -45,6 +45,11 @@ impl Numbered {
                 8 => Self::by_word(bytes, u64::from_le_bytes),
                 _ => Self::by(bytes.chunks(*width), <[u8]>::len),
             },
+            // Comparing flags as numbers saves a call for each.
+            Items::Variable { values, .. } if values.offsets().lengths().all(|it| it <= 1) => {
+                let flag = |item| values.value(item).first().copied();
+                Self::by((0..values.len()).map(flag), |it| usize::from(it.is_some()))
+            }
             Items::Variable { values, .. } => Self::by(
                 (0..values.len()).map(|item| values.value(item)),
                 <[u8]>::len,
