@@ -46,6 +46,7 @@ def stored(uri):
         ({"include": "**/csio/**/R*.nc"}, "R2_001"),
         ({"exclude": "profiles"}, "1_meta 2_prof"),
         ({"exclude": "*/aoml/*"}, "2_prof R2_001"),
+        ({"exclude": "dac/aoml/**"}, "2_prof R2_001"),
         ({"exclude": ["dac", "t*", "*_00?.nc"]}, "1_meta 2_prof"),
     ],
     ids=str,
@@ -56,9 +57,65 @@ def test_patterns_choose_files(dac, uri, options, taken):
     assert (report, stored(uri)) == (IngestReport(len(taken), skipped=7 - len(taken)), taken)
 
 
+@pytest.mark.parametrize("pattern", ["{}", "{}/**", "**/{}/**", "{}/**/*.nc"])
+def test_a_folder_above_the_inputs_is_none_to_exclude(dac, uri, pattern):
+    assert lance_nd.ingest(dac, uri, exclude=pattern.format(dac.parent.name)).added == 7
+
+
+@pytest.mark.parametrize("pattern", ["aoml", "aoml/**", "../aoml"])
+def test_inputs_that_a_shell_has_expanded_can_be_excluded(dac, uri, monkeypatch, pattern):
+    monkeypatch.chdir(dac / "csio")
+    assert lance_nd.ingest(dac.iterdir(), uri, exclude=pattern) == IngestReport(2, skipped=5)
+
+
+def test_a_choice_that_leaves_nothing_is_named(dac, uri):
+    with pytest.warns(UserWarning, match="none of the files"):
+        assert lance_nd.ingest(dac, uri, include="*.{nc,nc4}") == IngestReport(skipped=7)
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "keys"),
+    [
+        ("", {}, "latest v1"),
+        ("*/a.nc", {}, "latest v1 v2"),
+        ("", {"exclude": "latest"}, "v1 v2"),
+        ("", {"include": "v2/*.nc"}, "v2"),
+    ],
+    ids=str,
+)
+def test_a_link_does_not_hide_its_folder_from_a_pattern(tmp_path, uri, path, options, keys):
+    for name in ("v1", "v2"):
+        save(cast(name), tmp_path / "in" / name / "a.nc")
+    (tmp_path / "in/latest").symlink_to("v2")
+    (tmp_path / "in/v1/circle").symlink_to("..")
+    lance_nd.ingest(tmp_path / "in" / path, uri, key=lambda it: it.parent.name, **options)
+    found = lance_nd.sql(f"SELECT _key FROM nd_datasets('{uri}')").to_arrow()["_key"]
+    assert found.to_pylist() == keys.split()
+
+
+def test_an_excluded_folder_need_not_be_readable(dac, uri, monkeypatch):
+    # Even root cannot list a folder whose path is this long.
+    monkeypatch.chdir(dac)
+    for name in ["lost+found", *["x" * 250] * 17]:
+        os.mkdir(name)
+        os.chdir(name)
+    os.chdir(dac)
+    assert ["cannot list" in it for it in lance_nd.ingest(dac, uri).failed.values()] == [True]
+    (dac / DAC[0]).unlink()
+    report = lance_nd.ingest(dac, uri, exclude="lost+found", delete_missing=True)
+    assert report == IngestReport(unchanged=6, deleted=1)
+
+
+def test_an_empty_path_matches_nothing(uri):
+    assert len(lance_nd.ingest("", uri).failed) == 1
+
+
 @pytest.mark.parametrize(
     "pattern",
-    ["*/*/*.nc", "**/R?_00[!2].nc", "**/profiles", "a**/1/**", "*/[", "csio/../*/?/*_meta.nc"],
+    [
+        *["*/*/*.nc", "**/R?_00[!2].nc", "**/profiles", "a**/1/**", "*/[", "csio/../*/?/*_meta.nc"],
+        *["*/?/*/", "*/?/*/.", "*/?/profiles/../*.nc"],
+    ],
 )
 def test_a_path_with_wildcards_means_what_it_does_to_python(dac, uri, pattern):
     for odd in ("aoml/1/.hidden.nc", "aoml/.1/R9_001.nc", "csio/["):

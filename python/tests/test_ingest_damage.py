@@ -109,6 +109,26 @@ def test_odd_attributes_on_extreme_values_are_decoded_or_refused(tmp_path, uri):
     assert [reason for reason in failed.values() if "internal error" in reason] == []
 
 
+def test_damage_on_which_the_netcdf_library_spins_fails_one_file(tmp_path, uri):
+    content = bytearray(sample(tmp_path / "in" / "b.nc", "NETCDF4"))
+    heap = content.index(b"GCOL") + 16
+    content[heap : heap + 48] = bytes(48)
+    (file := tmp_path / "in" / "a.nc").write_bytes(content)
+    report = lance_nd.ingest(file.parent, uri, workers=1)
+    assert (report.added, list(report.failed)) == (1, [str(file)])
+    assert "damaged" in report.failed[str(file)]
+    assert "heap" in report.failed[str(file)]
+
+
+def test_what_each_chunk_repeats_counts_once_for_the_limit(tmp_path, uri):
+    mask = ("cell", np.zeros(2**20, "i1"), {}, {"zlib": True})
+    times = ("time", np.zeros(1100, "i1"))
+    file = save(xr.Dataset({"mask": mask, "v": times}), tmp_path / "a.nc")
+    # The key is looked for after the limits, and spares us the gigabyte.
+    [reason] = natively([file], uri, chunks={"time": 1}, key_attribute="id").values()
+    assert "no global attribute" in reason
+
+
 def declare(path, shape, kind="f8"):
     with netCDF4.Dataset(path, "w") as root:
         dims = [root.createDimension(f"d{axis}", size) for axis, size in enumerate(shape)]

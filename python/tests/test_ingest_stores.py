@@ -81,6 +81,37 @@ def test_a_run_on_a_disk_leaves_the_rows_of_objects(bucket, tmp_path, uri):
     assert lance_nd.open(uri).get("b é%").name == "b"
 
 
+def test_a_run_on_objects_leaves_the_rows_of_a_disk(bucket, tmp_path, uri):
+    lance_nd.ingest(file := save(cast("f"), tmp_path / "f.nc"), uri)
+    file.unlink()
+    assert bucket.ingest("dacha", uri, delete_missing=True) == IngestReport(added=1)
+
+
+@pytest.mark.parametrize("path", ["year=202?/month=01/*.nc", "year=2020/month=01/a[1].nc"])
+def test_names_with_odd_characters(bucket, uri, path):
+    bucket.put("year=2020/month=01/a[1].nc", cast("a"))
+    assert bucket.ingest(path, uri) == IngestReport(added=1)
+
+
+@pytest.mark.parametrize("user", ["me:hunter2", "me:hunter2/more", "hunter2"])
+@pytest.mark.parametrize("scheme", ["s3", "https"])
+def test_a_uri_with_credentials_is_refused_without_them(s3, uri, scheme, user):
+    with pytest.raises(ValueError, match=r"source_options|download") as error:
+        lance_nd.ingest(f"{scheme}://{user}@127.0.0.1/a.nc", uri, source_options=s3.options)
+    assert "hunter2" not in str(error.value)
+
+
+def test_the_chunks_of_an_object_are_of_one_version(bucket, uri, monkeypatch):
+    def replace_after_the_listing(path):
+        bucket.put("grid.nc", grid + 1)
+        return path.name
+
+    monkeypatch.setattr(reading, "TASK_BYTES", 1)
+    bucket.put("grid.nc", grid := xr.Dataset({"v": ("time", [1, 2, 3])}))
+    report = bucket.ingest("grid.nc", uri, chunks={"time": 1}, key=replace_after_the_listing)
+    assert list(report.failed.values()) == ["the file changed during the run"]
+
+
 @pytest.mark.parametrize("format", ["NETCDF3_64BIT", "NETCDF4"])
 @pytest.mark.parametrize("preprocess", [None, xr.Dataset.copy], ids=["native", "xarray"])
 def test_a_large_object_is_read_in_chunks(bucket, tmp_path, uri, monkeypatch, format, preprocess):

@@ -1,5 +1,6 @@
 """The native reader stores the rows that xarray would, or declines the file."""
 
+import h5py
 import netCDF4
 import numpy as np
 import pytest
@@ -87,6 +88,26 @@ def test_a_short_variable_in_a_file_without_fills(tmp_path):
         root.createVariable("time", "i4", "time")[:3] = [0, 1, 2]
         root.createVariable("v", "i4", "time", fill_value=-1)[:1] = 5
     assert is_declined(natively([file], tmp_path / "table.lance")[str(file)])
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize("layout", ["usual", "precision", "offset", "exponent"])
+def test_numbers_with_a_layout_of_their_own_are_left_to_xarray(tmp_path, uri, libver, layout):
+    kind = (h5py.h5t.IEEE_F32LE if layout == "exponent" else h5py.h5t.STD_I16LE).copy()
+    if layout == "exponent":
+        kind.set_fields(31, 25, 6, 0, 25)
+        kind.set_ebias(31)
+    elif layout != "usual":
+        kind.set_precision(12)
+        kind.set_offset(2 if layout == "offset" else 0)
+    with h5py.File(file := tmp_path / "a.nc", "w", libver=libver) as root:
+        root.create_dataset("x", data=np.arange(3.0)).make_scale("x")
+        variable = h5py.Dataset(h5py.h5d.create(root.id, b"v", kind, h5py.h5s.create_simple((3,))))
+        variable[:] = [-2, 0, 3]
+        variable.dims[0].attach_scale(root["x"])
+    assert bool(natively([file], uri)) == (layout != "usual")
+    lance_nd.ingest(file, uri, workers=1)
+    assert lance_nd.open(uri).get(file)["v"].values.tolist() == [-2, 0, 3]
 
 
 def test_a_scalar_with_the_name_of_a_dimension_is_refused_as_by_xarray(tmp_path):

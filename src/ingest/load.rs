@@ -65,7 +65,7 @@ impl Loader<'_> {
             let half = files.len().div_ceil(2);
             return self.finish_all(self.workers.queue(files, half)).await;
         }
-        (self.plan.report.failed).extend(files.pop().map(|file| (file.path, reason)));
+        (self.plan.report.failed).extend(files.pop().map(|file| file.failed(reason)));
         self.advance(1);
         Ok(())
     }

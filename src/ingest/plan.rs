@@ -18,6 +18,10 @@ use super::task::{PendingFile, ReadFile, Route};
 /// Of the files with one key, the least has it.
 type Rank = (Reverse<i128>, String);
 
+fn root_of(path: &str) -> &str {
+    if is_uri(path) { split_uri(path).0 } else { "" }
+}
+
 /// The files of a run against the keys of the table.
 pub(super) struct Plan {
     pub report: IngestReport,
@@ -26,10 +30,9 @@ pub(super) struct Plan {
     /// The file that holds each key in this run.
     owners: HashMap<String, Rank>,
     on_duplicate: OnDuplicate,
-    /// The inputs that gave nothing, and whether the others gave anything.
+    /// The inputs that gave nothing.
     problems: Vec<String>,
-    has_files: bool,
-    /// The object stores that the run has been let into.
+    /// The object stores in which the run has found files, and "" for the disks.
     roots: HashSet<String>,
     /// For the paths whose stored key no file has, those keys. Only a warning needs them.
     unowned: HashMap<String, Vec<String>>,
@@ -45,18 +48,15 @@ impl Plan {
         stored: Vec<(String, Option<String>)>,
         options: &IngestOptions,
     ) -> (Self, Vec<PendingFile>) {
-        let uris = listing
-            .files
-            .iter()
-            .map(|file| &file.path)
-            .filter(|it| is_uri(it));
-        let roots: HashSet<_> = uris.map(|uri| split_uri(uri).0).collect();
+        let roots: HashSet<_> = listing.files.iter().map(|it| root_of(&it.path)).collect();
+        let is_all_left_out = !roots.is_empty() && !listing.files.iter().any(|it| it.is_chosen);
+        let warning = is_all_left_out.then(|| "include and exclude leave none of the files".into());
         let mut plan = Self {
             problems: listing.problems.keys().cloned().collect(),
-            has_files: !listing.files.is_empty(),
             roots: roots.into_iter().map(String::from).collect(),
             report: IngestReport {
                 failed: listing.problems,
+                warnings: Vec::from_iter(warning),
                 ..IngestReport::default()
             },
             stored: stored.into_iter().collect(),
@@ -119,6 +119,7 @@ impl Plan {
                 route: Route::Native,
                 span: None,
                 copy: None,
+                doubt: None,
             });
         }
         // Links can lead to one file twice.
@@ -236,12 +237,11 @@ impl Plan {
 
     /// The keys whose file is gone and which no other has taken over, with their sources as JSON.
     pub async fn missing(&self, files: &Files) -> Vec<(String, String)> {
-        // No store is asked that the run's own paths do not name.
+        // A store that the run does not name may need other credentials, and a disk another machine.
         let unowned = self
             .unowned_keys()
             .map(|(key, source)| (key.clone(), source.path));
-        let unowned =
-            unowned.filter(|(_, path)| !is_uri(path) || self.roots.contains(split_uri(path).0));
+        let unowned = unowned.filter(|(_, path)| self.roots.contains(root_of(path)));
         let checks = stream::iter(Vec::from_iter(unowned))
             .map(|(key, path)| async { files.is_gone(&path).await.then_some((key, path)) });
         let gone: Vec<_> = checks.buffered(REQUESTS_AT_ONCE).collect().await;
@@ -255,7 +255,7 @@ impl Plan {
             true => paths.contains(Path::new(input)),
             false => paths.contains(&*resolved(Path::new(input))),
         };
-        if !self.has_files || !self.problems.iter().all(names_a_file) {
+        if !self.problems.iter().all(names_a_file) {
             return Vec::new();
         }
         let with_source = |(key, _): (String, _)| {

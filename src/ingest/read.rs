@@ -64,13 +64,16 @@ pub(super) fn read(
             Err(refusal) => match (library_route(&refusal, &file), fallback) {
                 (Some(route), Fallback::Host) => {
                     file.route = route;
+                    if let Refusal::Suspect(cause) = refusal {
+                        file.doubt = Some(cause.into());
+                    }
                     reader.push(Part::Declined(vec![file]))?;
                     continue;
                 }
                 _ => reason(refusal),
             },
         };
-        reader.outcome.failed.push((file.path, reason));
+        reader.outcome.failed.push(file.failed(reason));
     }
     reader.end_outcome()?;
     Ok(Parts(reader.parts))
@@ -243,7 +246,8 @@ impl<'a> Reader<'a> {
             .map(|number| opened.row(number))
             .collect::<Result<_, _>>()?;
         // An object that came whole is of one moment. If that is a later one, the next run sees it.
-        if !is_fetched && self.reading.files.has_changed(&file.source)? {
+        let is_whole = is_fetched && span == (0..chunks);
+        if !is_whole && self.reading.files.has_changed(&file.source)? {
             return Err(Refusal::Failed("the file changed during the run".into()));
         }
         let starts = (span.end..chunks).step_by(step as usize);

@@ -40,6 +40,16 @@ pub(super) struct PendingFile {
     pub span: Option<Range<u64>>,
     /// Where that task has put an object for the library.
     pub copy: Option<PathBuf>,
+    /// What the native reader has found wrong with it. Such a file has a task to itself.
+    pub doubt: Option<Box<str>>,
+}
+
+impl PendingFile {
+    /// Its entry in the report.
+    pub fn failed(self, reason: String) -> (String, String) {
+        let damaged = |doubt| format!("the NetCDF file seems damaged ({doubt}): {reason}");
+        (self.path, self.doubt.map(damaged).unwrap_or(reason))
+    }
 }
 
 /// How all the files of a run are read.
@@ -123,6 +133,13 @@ impl Task {
     /// Whether one of its files may crash the process that reads it.
     pub fn is_risky(&self) -> bool {
         self.files.iter().any(|file| file.route == Route::Isolated)
+    }
+
+    /// The seconds of processor time after which to give up, if its file seems damaged. Some
+    /// damage sends the NetCDF library into an endless loop.
+    pub fn patience(&self) -> Option<f64> {
+        let file = self.files.iter().find(|file| file.doubt.is_some())?;
+        Some(5.0 + 2e-6 * file.source.size as f64)
     }
 }
 

@@ -163,12 +163,15 @@ pub(super) struct Queue {
 impl Queue {
     fn next_task(&mut self) -> Option<Vec<PendingFile>> {
         let first = self.waiting.pop_front()?;
-        let (mut weight, route, is_span) = (first.weight, first.route, first.span.is_some());
+        let goes_alone = |file: &PendingFile| file.span.is_some() || file.doubt.is_some();
+        let (mut weight, route) = (first.weight, first.route);
         let mut files = vec![first];
-        while files.len() < self.length && !is_span {
+        while files.len() < self.length && !goes_alone(&files[0]) {
             let fits = |next: &mut PendingFile| {
                 weight = weight.saturating_add(next.weight);
-                weight <= self.workers.0.reading.task_bytes && next.route == route
+                weight <= self.workers.0.reading.task_bytes
+                    && next.route == route
+                    && !goes_alone(next)
             };
             match self.waiting.pop_front_if(fits) {
                 Some(next) => files.push(next),

@@ -7,6 +7,9 @@ use super::limits::{check_file_size, check_row_size};
 use super::refusal::Result;
 use crate::nd::convert::{self, Row};
 
+/// About what a row takes that has no values.
+const ROW_BYTES: u64 = 1024;
+
 /// Which dataset a file gives, and in what form.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ReadOptions<'a> {
@@ -34,7 +37,10 @@ impl File {
             decoder,
             lossless: options.lossless,
         };
-        check_file_size(file.row_bytes().saturating_mul(file.rows()), length)?;
+        // A variable that is repeated in each chunk is in the file once.
+        let values = file.decoder.bytes(&Cuts::new(&[], |_| None).chunk(0));
+        let rows = file.rows().saturating_mul(ROW_BYTES);
+        check_file_size(values.saturating_add(rows), length)?;
         check_row_size(file.row_bytes())?;
         Ok(file)
     }

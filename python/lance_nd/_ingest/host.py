@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from .._lance_nd import LanceNdError
 from .._write.settings import WriterSettings
-from .pools import DaskPool, Pool, ProcessPool, WorkerDied
+from .pools import DaskPool, Pool, ProcessPool, WorkerDied, run_or_die
 from .reading import Answer, Job, Reading
 
 
@@ -32,13 +32,18 @@ class Host(contextlib.ExitStack):
         staging = None if client is None else settings.for_worker()
         self._job = partial(Job, reading=reading, staging=staging)
         self._workers = workers
+        self._files = 1
         self._processes: ProcessPool | None = None
         self._hide = None if progress is None else not progress
         self._bar: tqdm[Any] | None = None
 
-    def submit(self, task: bytes, is_risky: bool) -> Callable[[], Answer]:
+    def submit(self, task: bytes, is_risky: bool, patience: float | None) -> Callable[[], Answer]:
         """Start a task, and return a function that waits for it."""
-        return partial(_answer, self._pool(is_risky).submit(self._job(task)))
+        pool = self._pool(is_risky)
+        job: Callable[[], Answer] = self._job(task)
+        if patience is not None and pool is self._processes:
+            job = partial(run_or_die, job, patience)
+        return partial(_answer, pool.submit(job))
 
     def _pool(self, is_risky: bool) -> Pool:
         if self.cluster is not None:
@@ -47,10 +52,12 @@ class Host(contextlib.ExitStack):
         if self._workers == 1 and (not is_risky or multiprocessing.current_process().daemon):
             return Pool()
         if self._processes is None:
-            self._processes = self.enter_context(contextlib.closing(ProcessPool(self._workers)))
+            pool = ProcessPool(self._workers, self._files)
+            self._processes = self.enter_context(contextlib.closing(pool))
         return self._processes
 
     def progress(self, done: int, total: int) -> None:
+        self._files = total
         if self._bar is None and total:
             self._bar = self.enter_context(tqdm(total=total, unit="file", disable=self._hide))
         if self._bar is not None:

@@ -38,8 +38,8 @@ class Pool:
 class ProcessPool(Pool):
     """loky's workers do not import the main script, and they take lambdas."""
 
-    def __init__(self, size: int | None) -> None:
-        self.size = size or loky.cpu_count()
+    def __init__(self, size: int | None, most: int) -> None:
+        self.size = min(size or loky.cpu_count(), most)
         self._executor = _start(self.size)
 
     def submit(self, task: Callable[[], Result]) -> Callable[[], Result]:
@@ -53,6 +53,17 @@ class ProcessPool(Pool):
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
+
+
+def run_or_die(task: Callable[[], Result], seconds: float) -> Result:
+    """Ends the process after so much processor time. Python cannot interrupt a loop in C."""
+    if not hasattr(signal, "setitimer"):
+        return task()
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return task()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _result(future: Any, task: Callable[[], Result]) -> Result:

@@ -138,7 +138,7 @@ def ingest(
             delete_missing=bool(delete_missing),
             workers=workers,
             commit_every=min(commit_every, 2**31),
-            commit_seconds=commit_seconds,
+            commit_seconds=float(commit_seconds),
             source_options=storage("source_options", source_options),
             needs_xarray=preprocess is not None or bool(options.keys() - {"group"}),
             cluster_threads=None if host.cluster is None else host.cluster.size,
@@ -175,6 +175,8 @@ def _check_arguments(
 ) -> None:
     if key is not None and key_attribute is not None:
         raise ValueError("give key= or key_attribute=, not both")
+    if not isinstance(key_attribute, str | None):
+        raise TypeError(f"key_attribute must be a str, not {type(key_attribute).__name__}")
     if workers is not None and client is not None:
         raise ValueError("give workers= or client=, not both")
     for name, function in [("key", key), ("preprocess", preprocess)]:

@@ -43,7 +43,8 @@ impl Host for PyHost {
     fn start(&self, task: Task) -> Reply<Parts> {
         let (host, caller) = (self.object.clone(), self.caller.clone());
         let submitted = caller.call(move |py| {
-            host.call_method1(py, "submit", (task.to_bytes().or_raise()?, task.is_risky()))
+            let bytes = task.to_bytes().or_raise()?;
+            host.call_method1(py, "submit", (bytes, task.is_risky(), task.patience()))
         });
         let reply = async move {
             let wait = submitted.await?;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, DirEntry};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, is_separator};
 
 use super::listing::Listing;
 use super::pattern::{Pattern, Place, has_wildcard};
@@ -28,6 +28,18 @@ pub(super) fn absolute(given: &str) -> Result<PathBuf> {
     Ok(plain)
 }
 
+/// A pattern in which each `..` has undone the name before it, where it can.
+fn without_parents(given: &str) -> String {
+    let mut names = Vec::new();
+    for name in given.split(is_separator) {
+        let can_undo = |last: &mut &str| !["", ".", "..", "**", "~"].contains(last);
+        if name != ".." || names.pop_if(can_undo).is_none() {
+            names.push(name);
+        }
+    }
+    names.join("/")
+}
+
 /// `path` without links, as far as it exists.
 pub fn resolved(path: &Path) -> PathBuf {
     match (fs::canonicalize(path), path.parent().zip(path.file_name())) {
@@ -37,45 +49,54 @@ pub fn resolved(path: &Path) -> PathBuf {
     }
 }
 
-/// Adds the files of inputs to a listing.
+/// Lists the files of one input after another.
 #[derive(Default)]
 pub(super) struct Search {
-    pub listing: Listing,
+    listing: Listing,
     /// The folder of the last file, and the same without links.
     folder: (PathBuf, PathBuf),
     /// Links can lead in circles.
     visited: HashSet<(PathBuf, Place)>,
+    /// Whether a folder is searched under each of its names, since something chooses by them.
+    takes_all_names: bool,
 }
 
 impl Search {
-    /// Returns the length of the path of the folder in which the search began.
-    pub fn add(&mut self, given: &str) -> Result<usize> {
-        let path = absolute(given)?;
+    /// The files of one input.
+    pub fn run(&mut self, given: &str, has_choice: bool) -> Result<Listing> {
+        let mut root = absolute(given)?;
         let mut pattern = Pattern::default();
-        let mut root = path.clone();
         // A file whose name holds a `[` or a `*` is not a pattern, nor is the working directory.
-        if has_wildcard(given) && fs::symlink_metadata(&path).is_err() {
+        if has_wildcard(given) && fs::symlink_metadata(&root).is_err() {
+            let given = &without_parents(given);
             let is_plain = |it: &&Path| !has_wildcard(&it.to_string_lossy());
             let start = Path::new(given).ancestors().find(is_plain);
             let start = start.map(Path::to_string_lossy).unwrap_or_default();
             root = absolute(if start.is_empty() { "." } else { &start })?;
-            pattern = Pattern::new(given[start.len()..].split(std::path::is_separator))?;
+            pattern = Pattern::new(given[start.len()..].split(is_separator))?;
         }
         if root.is_dir() {
             self.visited.clear();
+            self.takes_all_names = has_choice || !pattern.is_empty();
             self.walk(&root, &pattern, pattern.start());
-            return Ok(root.as_os_str().len());
+        } else if pattern.is_empty() && fs::symlink_metadata(&root).is_ok() {
+            self.add_file(&root);
         }
-        if root == path && fs::symlink_metadata(&path).is_ok() {
-            self.add_file(&path);
-        }
-        Ok(path.as_os_str().len())
+        self.listing.root = root.to_string_lossy().into();
+        Ok(std::mem::take(&mut self.listing))
     }
 
     fn walk(&mut self, folder: &Path, pattern: &Pattern, place: Place) {
-        if !self.visited.insert((resolved(folder), place)) {
-            return;
+        let visit = (resolved(folder), place);
+        if self.visited.insert(visit.clone()) {
+            self.add_entries(folder, pattern, place);
+            if self.takes_all_names {
+                self.visited.remove(&visit);
+            }
         }
+    }
+
+    fn add_entries(&mut self, folder: &Path, pattern: &Pattern, place: Place) {
         let mut entries = match fs::read_dir(folder).and_then(Iterator::collect) {
             Ok::<Vec<DirEntry>, _>(entries) => entries,
             // A pattern passes many folders that are none of its business, as a shell's does.

@@ -1,10 +1,12 @@
 //! From paths, folders, patterns and URIs to one sorted listing.
 
+use std::path::is_separator;
+
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::choice::Choice;
 use super::disk::{Search, absolute};
-use super::listing::{Found, Listing};
+use super::listing::Listing;
 use super::remote;
 use crate::Result;
 use crate::ingest::fetch::{Files, REQUESTS_AT_ONCE};
@@ -23,41 +25,50 @@ pub async fn find(inputs: Vec<String>, options: &IngestOptions, files: &Files) -
         });
     let (uris, paths): (Vec<_>, Vec<_>) = inputs.partition(|input| is_uri(input));
     let searches = stream::iter(uris).map(|uri| async {
-        let (listing, root) = remote::search(files, &uri).await?;
-        Ok::<_, crate::Error>((uri, listing, root))
+        let listing = remote::search(files, &uri).await?;
+        Ok::<_, crate::Error>((uri, listing))
     });
-    let searched: Vec<_> = searches.buffered(REQUESTS_AT_ONCE).try_collect().await?;
+    let mut searched: Vec<_> = searches.buffered(REQUESTS_AT_ONCE).try_collect().await?;
 
     let on_disk = move || {
-        let choose = |found: &mut [Found], root| {
-            (found.iter_mut()).for_each(|file| file.is_chosen = choice.takes(&file.path, root));
-        };
         let mut search = Search::default();
         for given in paths {
-            let before = search.listing.files.len();
-            let root = search.add(&given)?;
-            choose(&mut search.listing.files[before..], root);
-            if search.listing.files.len() == before {
-                let problem = search
-                    .listing
-                    .problems
-                    .entry(absolute(&given)?.to_string_lossy().into());
-                problem.or_insert(NO_MATCH.into());
-            }
+            searched.push(match given.is_empty() {
+                true => (given, Listing::default()),
+                false => (
+                    absolute(&given)?.to_string_lossy().into(),
+                    search.run(&given, !choice.is_empty())?,
+                ),
+            });
         }
-        let mut all = search.listing;
-        for (uri, mut listing, root) in searched {
-            choose(&mut listing.files, root);
+        let roots = searched.iter().map(|(_, listing)| &*listing.root);
+        let root = shared_length(roots.filter(|it| !it.is_empty()));
+        let mut all = Listing::default();
+        for (input, mut listing) in searched {
+            (listing.files.iter_mut()).for_each(|it| it.is_chosen = choice.takes(&it.path, root));
+            (listing.problems).retain(|path, _| !choice.excludes(path, root));
             if listing.files.is_empty() {
-                listing.problems.entry(uri).or_insert(NO_MATCH.into());
+                listing.problems.entry(input).or_insert(NO_MATCH.into());
             }
             all.files.append(&mut listing.files);
             all.problems.append(&mut listing.problems);
         }
-        all.files
-            .sort_by(|a, b| (&a.path, !a.is_chosen).cmp(&(&b.path, !b.is_chosen)));
+        all.files.sort_by(|a, b| a.path.cmp(&b.path));
         all.files.dedup_by(|a, b| a.path == b.path);
         Ok(all)
     };
     files.session.runtime().run_blocking(on_disk).await
+}
+
+/// The length of the longest path that is, or is above, each of `paths`.
+fn shared_length<'a>(mut paths: impl Iterator<Item = &'a str>) -> usize {
+    let first = paths.next().unwrap_or_default();
+    paths.fold(first.len(), |length, path| {
+        let pairs = first[..length]
+            .split(is_separator)
+            .zip(path.split(is_separator));
+        let shared = pairs.take_while(|(one, other)| one == other);
+        let with_separators: usize = shared.map(|(name, _)| name.len() + 1).sum();
+        with_separators.saturating_sub(1)
+    })
 }

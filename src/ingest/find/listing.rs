@@ -16,6 +16,8 @@ pub struct Found {
 
 #[derive(Debug, Default)]
 pub struct Listing {
+    /// For one input, the path or URI at which the search began.
+    pub(super) root: String,
     pub files: Vec<Found>,
     /// The inputs that gave no file, and the folders that could not be read, with the reason.
     pub problems: BTreeMap<String, String>,

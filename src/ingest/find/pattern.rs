@@ -30,7 +30,11 @@ pub(super) fn name_pattern(name: &str) -> glob::Pattern {
 
 /// The patterns for the names below a folder. Without any, it stands for the folder itself.
 #[derive(Debug, Default)]
-pub(super) struct Pattern(Vec<glob::Pattern>);
+pub(super) struct Pattern {
+    names: Vec<glob::Pattern>,
+    /// Whether it ends in a slash, so that only folders match.
+    is_for_folders: bool,
+}
 
 /// For a folder, the set of the patterns that the next name may match. The one after the last
 /// stands for a folder that has matched, and so gives the NetCDF files below it.
@@ -39,16 +43,21 @@ pub(super) struct Place(u64);
 
 impl Pattern {
     pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let names: Vec<_> = names
-            .filter(|name| !["", "."].contains(name))
-            .map(name_pattern)
-            .collect();
-        match names.len() {
-            ..64 => Ok(Self(names)),
+        let mut pattern = Self::default();
+        for name in names {
+            pattern.is_for_folders = ["", "."].contains(&name);
+            (pattern.names).extend((!pattern.is_for_folders).then(|| name_pattern(name)));
+        }
+        match pattern.names.len() {
+            ..64 => Ok(pattern),
             _ => Err(Error::InvalidOption(
                 "a pattern has at most 63 parts".into(),
             )),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
     }
 
     pub fn start(&self) -> Place {
@@ -57,7 +66,7 @@ impl Pattern {
 
     /// `**` also matches no folder at all.
     fn past_empty_matches(&self, mut set: u64) -> Place {
-        for (index, pattern) in self.0.iter().enumerate() {
+        for (index, pattern) in self.names.iter().enumerate() {
             if set >> index & 1 == 1 && pattern.as_str() == "**" {
                 set |= 2 << index;
             }
@@ -71,7 +80,7 @@ impl Pattern {
             require_literal_leading_dot: true,
             ..MatchOptions::new()
         };
-        let open = self.0.iter().enumerate();
+        let open = self.names.iter().enumerate();
         let open = open.filter(|(index, _)| place.0 >> index & 1 == 1);
         let next = open.map(|(index, pattern)| match pattern.as_str() {
             "**" => u64::from(!name.starts_with('.')) << index,
@@ -81,18 +90,18 @@ impl Pattern {
     }
 
     pub fn has_matched(&self, place: Place) -> bool {
-        place.0 >> self.0.len() & 1 == 1
+        place.0 >> self.names.len() & 1 == 1
     }
 
     /// The place of a subfolder, unless nothing below it can match.
     pub fn enter(&self, place: Place, name: &str) -> Option<Place> {
         let stays = self.has_matched(place) && !name.starts_with('.');
-        let set = self.after(place, name).0 | u64::from(stays) << self.0.len();
+        let set = self.after(place, name).0 | u64::from(stays) << self.names.len();
         (set != 0).then_some(Place(set))
     }
 
     pub fn takes_file(&self, place: Place, name: &str) -> bool {
         (self.has_matched(place) && !name.starts_with('.') && has_netcdf_suffix(name))
-            || self.has_matched(self.after(place, name))
+            || (!self.is_for_folders && self.has_matched(self.after(place, name)))
     }
 }

@@ -15,39 +15,30 @@ use crate::{Error, Result};
 /// are enough to list side by side.
 const LEVELS_BY_NAME: usize = 3;
 
-/// The files of one input, and the length of the URI of the folder in which the search began.
-pub(super) async fn search(files: &Files, uri: &str) -> Result<(Listing, usize)> {
+/// The files of one input.
+pub(super) async fn search(files: &Files, uri: &str) -> Result<Listing> {
     let (root, rest) = split_uri(uri);
-    let has_password = root
-        .rsplit_once('@')
-        .is_some_and(|(user, _)| user.matches(':').count() > 1);
-    if has_password
-        || uri
-            .split_once('?')
-            .is_some_and(|(_, query)| query.contains('='))
-    {
-        return Err(Error::InvalidOption(
+    let scheme = root.split_once("://").map_or("", |(scheme, _)| scheme);
+    let unless_foreign = |error| match SCHEMES.contains(&scheme) {
+        true => error,
+        false => Error::InvalidOption(format!(
+            "ingest reads files on a disk or in S3, GCS or Azure, not URLs with {scheme}://: \
+             download or mount them first"
+        )),
+    };
+    if has_credentials(uri) {
+        return Err(unless_foreign(Error::InvalidOption(
             "the URI of a file becomes its key, so give credentials as source_options".into(),
-        ));
+        )));
     }
     let plain: Vec<_> = rest.split('/').take_while(|it| !has_wildcard(it)).collect();
-    let pattern = Pattern::new(rest.split('/').skip(plain.len()))?;
+    let last = uri.ends_with('/').then_some("");
+    let pattern = Pattern::new(rest.split('/').skip(plain.len()).chain(last))?;
     let start = format!("{root}/{}", plain.join("/"));
-    let (store, folder) = files.connect(&start).await.map_err(|error| {
-        match SCHEMES
-            .iter()
-            .any(|it| root.starts_with(&format!("{it}://")))
-        {
-            true => error,
-            false => Error::InvalidOption(format!(
-                "ingest reads files on a disk or in S3, GCS or Azure, not other URLs such as \
-                 {root}: download or mount them first"
-            )),
-        }
-    })?;
+    let (store, folder) = files.connect(&start).await.map_err(unless_foreign)?;
     let found = async {
-        if !rest.is_empty() && !has_wildcard(rest) && !uri.ends_with('/') {
-            // Some stores refuse to say that a folder is no object.
+        if !rest.is_empty() && !rest.contains('*') && last.is_none() {
+            // A name may hold a `[`. Some stores refuse to say that a folder is no object.
             if let Ok(Some(object)) = files.object(uri).await {
                 return Ok(vec![object]);
             }
@@ -59,12 +50,27 @@ pub(super) async fn search(files: &Files, uri: &str) -> Result<(Listing, usize)>
             .map(|it| Source::of_object(root, it))
             .collect())
     };
-    let mut listing = Listing::default();
+    let mut listing = Listing {
+        root: start.trim_end_matches('/').into(),
+        ..Listing::default()
+    };
     match found.await {
         Ok(sources) => (sources.into_iter()).for_each(|it| listing.add(it.path.clone(), Ok(it))),
         Err::<_, Error>(error) => drop(listing.problems.insert(uri.into(), error.to_string())),
     }
-    Ok((listing, start.trim_end_matches('/').len()))
+    Ok(listing)
+}
+
+/// No bucket has a `:` in its name, and only Azure's have an `@`. A `?` may be a wildcard.
+fn has_credentials(uri: &str) -> bool {
+    let (scheme, bucket) = split_uri(uri).0.split_once("://").unwrap_or_default();
+    let is_query = |text: &str| {
+        let name = text.split_once('=').map_or("", |(name, _)| name);
+        !name.is_empty() && !name.contains('/')
+    };
+    bucket.contains(':')
+        || (bucket.contains('@') && !["az", "abfss"].contains(&scheme))
+        || uri.split('?').skip(1).any(is_query)
 }
 
 async fn objects(

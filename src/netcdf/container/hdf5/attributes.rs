@@ -6,7 +6,7 @@ use arrow::array::PrimitiveArray;
 use hdf5_reader::{Attribute, Datatype, Hdf5File, StringSize};
 use netcdf_reader::nc4::attributes::is_internal_attribute;
 
-use super::order::creation_order;
+use super::messages::creation_order;
 use super::values::{kind, with_number_type};
 use crate::nd::convert::Entries;
 use crate::netcdf::container::header::{Attr, Kind};

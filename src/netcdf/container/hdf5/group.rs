@@ -14,8 +14,9 @@ use netcdf_reader::{NcMetadataMode, NcVariable};
 
 use super::attributes::{attributes, is_other_encoding};
 use super::filters::{registry, settings};
+use super::messages::has_usual_bits;
 use super::values::{Datasets, is_big_endian, kind};
-use crate::netcdf::container::header::{Axis, Container, Header, Stored, no_group};
+use crate::netcdf::container::header::{Axis, Container, Header, Kind, Stored, no_group};
 use crate::netcdf::limits::{check_file_size, row_limit};
 use crate::netcdf::refusal::{Refusal, Result};
 
@@ -162,6 +163,10 @@ fn stored(file: &Hdf5File, variable: NcVariable, dataset: Dataset) -> Result<(St
             "fewer values than its dimensions, and no fill",
         ));
     }
+    let kind = kind(dataset.dtype()).ok_or_else(|| Refusal::declined("its type"))?;
+    if matches!(kind, Kind::Number(_)) && !has_usual_bits(file, dataset.address())? {
+        return Err(Refusal::declined("numbers of a type of the file's own"));
+    }
     let dataset = dataset.with_padded_shape(&shape)?;
     let axes = variable.dimensions.into_iter().map(|dim| Axis {
         name: dim.name,
@@ -171,7 +176,7 @@ fn stored(file: &Hdf5File, variable: NcVariable, dataset: Dataset) -> Result<(St
     let name = variable.name.strip_prefix(NO_COORDINATE);
     let stored = Stored {
         name: name.unwrap_or(&variable.name).into(),
-        kind: kind(dataset.dtype()).ok_or_else(|| Refusal::declined("its type"))?,
+        kind,
         is_big_endian: is_big_endian(dataset.dtype()),
         attrs: attributes(file, dataset.address(), dataset.attributes())?,
         settings: settings(file, &dataset, &axes)?,

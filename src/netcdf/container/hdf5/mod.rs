@@ -4,7 +4,7 @@ mod attributes;
 mod errors;
 mod filters;
 mod group;
-mod order;
+mod messages;
 mod values;
 
 pub(super) use group::open;
