@@ -175,6 +175,7 @@ def table_function_lines(name, uri):
     # A value for each required argument, by the name that the function's syntax gives it.
     values = {
         "uri": f"'{uri}.new'" if name == "nd_write" else f"'{uri}'",
+        "paths": f"'{uri.with_name('cast.nc')}'",
         "predicate": "'LAT.values < 0'",
         "query": f"$$SELECT * FROM nd_datasets('{uri}')$$",
         "type": "'float64'",
