@@ -22,6 +22,8 @@ use crate::{Error, Result, Table};
 /// From a dataset as xarray holds it to a row, and back.
 pub mod convert {
     pub use crate::nd::convert::*;
+    #[cfg(feature = "netcdf")]
+    pub use crate::netcdf::{Meaning, meant_row};
 }
 
 /// What the package adds to an ingest: its key function, xarray, and its workers.
@@ -43,6 +45,11 @@ pub fn thorough(table: &Table) -> Table {
 /// What each variable takes on disk. It reads the footer of every data file.
 pub async fn variable_bytes(table: &Table) -> Result<HashMap<String, u64>> {
     table.variable_bytes().await
+}
+
+/// What may mislead a query, a sentence each. It reads the units of every dataset.
+pub async fn cautions(table: &Table) -> Result<Vec<String>> {
+    table.cautions().await
 }
 
 /// Whether a [`Writer::flush`] after `batches` would change no fragment.

@@ -20,12 +20,13 @@ def text(table: NativeTable) -> str:
 
 
 def with_sizes(table: NativeTable) -> str:
-    """All variables, and what each takes on disk. Unlike `text`, this opens every data file."""
+    """All variables, what each takes on disk, and what may mislead. It opens every data file."""
     variables, sizes = _variables(table), table.variable_bytes()
     rows = [(*row, byte_size(sizes[row[0]])) for row in variables]
     rest = byte_size(max(0, table.bytes_on_disk - sum(sizes.values())))
     lines = _lines(table, len(variables), [(*HEADER, "bytes"), *rows])
-    return "\n".join([*lines, f"  and {rest} of global attributes, keys, records and footers"])
+    lines.append(f"  and {rest} of global attributes, keys, records and footers")
+    return "\n".join(lines + [f"note: {printable(line)}" for line in table.cautions()])
 
 
 def _lines(table: NativeTable, variables: int, rows: Sequence[Sequence[str]]) -> list[str]:

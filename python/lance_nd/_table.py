@@ -12,7 +12,7 @@ from ._location import location
 from ._query.datafusion import table_provider
 from ._query.points import Points
 from ._types import ArrowType, PathLike, StorageOptions
-from ._xarray.datasets import get_dataset
+from ._xarray.datasets import get_dataset, get_tree
 
 
 class Table:
@@ -89,12 +89,20 @@ class Table:
     def get(self, key: PathLike) -> xr.Dataset:
         """The dataset that `ingest` stored under `key`, in one piece even if it was chunked.
 
-        Any path to a file finds it under its default key.
+        Any path to a file finds it under its default key. Of a file with groups, this is the root.
 
         Raises:
             KeyError: No dataset has this key.
         """
         return get_dataset(self._native, key)
+
+    def get_tree(self, key: PathLike) -> "xr.DataTree":
+        """The same with all its groups, as `xarray.open_datatree` gives the file.
+
+        Raises:
+            KeyError: No dataset has this key.
+        """
+        return get_tree(self._native, key)
 
     def points(
         self,

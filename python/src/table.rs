@@ -123,6 +123,11 @@ impl PyTable {
         wait(py, async move { internal::variable_bytes(&table).await })
     }
 
+    fn cautions(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        let table = self.snapshot();
+        wait(py, async move { internal::cautions(&table).await })
+    }
+
     fn versions(&self, py: Python<'_>) -> PyResult<Vec<(u64, SystemTime, String, u64)>> {
         let table = self.snapshot();
         let versions = wait(py, async move { table.versions().await })?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,9 +11,9 @@ use hdf5_reader::{BlockCacheStorage, BytesStorage, FileStorage, RangeRequestStor
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
-use tempfile::{NamedTempFile, TempPath};
 
 use super::source::{Source, is_uri};
+use super::unpack::Archives;
 use crate::netcdf::{Bytes, row_limit};
 use crate::table::store::Store;
 use crate::table::{Location, Session};
@@ -34,6 +34,8 @@ pub(super) struct Files {
     options: HashMap<String, HashMap<String, String>>,
     #[serde(skip, default = "global_session")]
     pub session: Session,
+    #[serde(skip)]
+    pub archives: Archives,
 }
 
 fn global_session() -> Session {
@@ -57,6 +59,11 @@ fn disk_error(error: impl std::fmt::Display) -> Error {
     Error::Storage(format!("cannot read the file: {error}"))
 }
 
+fn on_disk(path: String) -> Result<Source> {
+    let state = fs::metadata(&path).and_then(|it| Source::on_disk(path, &it));
+    state.map_err(disk_error)
+}
+
 impl Files {
     pub fn new(source_options: &HashMap<String, String>, table: &Location) -> Self {
         let options = match table.uri().split_once("://") {
@@ -66,6 +73,7 @@ impl Files {
         Self {
             options: HashMap::from([(options.0.into(), options.1.clone())]),
             session: table.session().clone(),
+            archives: Archives::default(),
         }
     }
 
@@ -95,7 +103,7 @@ impl Files {
     /// The bytes of each source that is a small object.
     pub async fn prefetch(&self, sources: Vec<Source>) -> Vec<Option<Result<Bytes>>> {
         let fetch = |source: Source| async move {
-            if !is_uri(&source.path) || source.size > WHOLE_BYTES {
+            if !is_uri(&source.path) || source.size > WHOLE_BYTES || source.member.is_some() {
                 return None;
             }
             let bytes = self.download(&source.path, None).await;
@@ -143,6 +151,30 @@ impl Files {
         }
     }
 
+    /// The present state of a file, unless it is an object that is gone.
+    pub async fn state(&self, path: String) -> Result<Option<Source>> {
+        match is_uri(&path) {
+            true => self.object(&path).await,
+            false => on_disk(path).map(Some),
+        }
+    }
+
+    /// The CRC-32 of a file's bytes.
+    pub async fn checksum(&self, source: &Source) -> Result<u32> {
+        if !is_uri(&source.path) {
+            let mut file = fs::File::open(&source.path).map_err(disk_error)?;
+            let mut sink = flate2::CrcWriter::new(io::sink());
+            io::copy(&mut file, &mut sink).map_err(disk_error)?;
+            return Ok(sink.crc().sum());
+        }
+        let mut hasher = crc32fast::Hasher::new();
+        for start in (0..source.size).step_by(WHOLE_BYTES as usize) {
+            let range = start..source.size.min(start + WHOLE_BYTES);
+            hasher.update(&self.download(&source.path, Some(range)).await?);
+        }
+        Ok(hasher.finalize())
+    }
+
     pub fn has_changed(&self, source: &Source) -> Result<bool> {
         let path = source.path.clone();
         let now = if is_uri(&path) {
@@ -150,8 +182,7 @@ impl Files {
             let work = async move { files.object(&path).await };
             self.session.runtime().block_on(work)?
         } else {
-            let now = fs::metadata(&path).and_then(|it| Source::on_disk(path, &it));
-            Some(now.map_err(disk_error)?)
+            Some(on_disk(path)?)
         };
         Ok(!now.is_some_and(|now| now.is_same_file(source)))
     }
@@ -164,18 +195,4 @@ impl Files {
         let error = fs::metadata(path).err().map(|error| error.kind());
         matches!(error, Some(ErrorKind::NotFound | ErrorKind::NotADirectory))
     }
-}
-
-/// An object as a temporary file. Its suffix stays, since xarray chooses a backend by that.
-pub(super) fn local_copy(uri: &str, bytes: &Bytes) -> Result<TempPath> {
-    let extension = std::path::Path::new(uri).extension().unwrap_or_default();
-    let no_room = |error| Error::Storage(format!("cannot make a temporary copy: {error}"));
-    let mut file =
-        NamedTempFile::with_suffix(format!(".{}", extension.display())).map_err(no_room)?;
-    for start in (0..bytes.len()).step_by(BLOCK_BYTES as usize) {
-        let block = bytes.read_range(start, BLOCK_BYTES.min(bytes.len() - start) as usize);
-        file.write_all(&block.map_err(disk_error)?)
-            .map_err(no_room)?;
-    }
-    Ok(file.into_temp_path())
 }

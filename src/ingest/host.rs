@@ -46,8 +46,8 @@ pub struct Hosting {
 
 /// Another reader of files.
 pub trait Library {
-    /// The dataset at a local path, cut into the run's chunks.
-    fn open(&self, path: &Path) -> Result<Box<dyn Opened + '_>, Refusal>;
+    /// The dataset at a local `path`, cut into the run's chunks. It may be a copy of `source`.
+    fn open(&self, path: &Path, source: &str) -> Result<Box<dyn Opened + '_>, Refusal>;
 }
 
 /// A dataset whose values have not been read yet.
@@ -62,6 +62,10 @@ pub trait Opened {
     fn size(&self) -> Result<(u64, u64), Refusal>;
     /// Reads one chunk.
     fn row(&mut self, number: u64) -> Result<Row, Refusal>;
+    /// What the reader has warned of so far.
+    fn warnings(&self) -> Result<Vec<String>, Refusal> {
+        Ok(Vec::new())
+    }
 }
 
 impl Opened for netcdf::File {

@@ -10,6 +10,7 @@ use super::host::Hosting;
 use super::plan::Plan;
 use super::task::{Outcome, PendingFile};
 use super::workers::{Started, Step, Workers};
+use crate::table::Conventions;
 use crate::{Error, Result};
 
 pub(super) struct Loader<'a> {
@@ -19,10 +20,19 @@ pub(super) struct Loader<'a> {
     pub hosting: Option<&'a Hosting>,
     /// The number of files that have been dealt with, and of all.
     pub progress: (u64, u64),
+    /// Those of the rows that have been read.
+    pub conventions: Conventions,
 }
 
 impl Loader<'_> {
-    pub fn load(&mut self, files: Vec<PendingFile>) -> BoxFuture<'_, Result<()>> {
+    /// Loads files that the progress does not count yet.
+    pub async fn load_all(&mut self, files: Vec<PendingFile>) -> Result<()> {
+        self.progress.1 += files.len() as u64;
+        self.advance(0);
+        self.load(files).await
+    }
+
+    fn load(&mut self, files: Vec<PendingFile>) -> BoxFuture<'_, Result<()>> {
         let queue = self.workers.queue(files, self.committer.every);
         self.finish_all(queue).boxed()
     }
@@ -52,7 +62,7 @@ impl Loader<'_> {
         work.boxed()
     }
 
-    pub fn advance(&mut self, files: usize) {
+    fn advance(&mut self, files: usize) {
         self.progress.0 += files as u64;
         if let Some(hosting) = self.hosting {
             hosting.host.progress(self.progress.0, self.progress.1);
@@ -61,6 +71,11 @@ impl Loader<'_> {
 
     /// Smaller tasks find the guilty file among several, and keep the others together.
     async fn refuse(&mut self, mut files: Vec<PendingFile>, reason: String) -> Result<()> {
+        let is_on_cluster = self.hosting.is_some_and(|it| it.cluster_threads.is_some());
+        if is_on_cluster && files.iter().any(|file| !file.is_unstaged) {
+            files.iter_mut().for_each(|file| file.is_unstaged = true);
+            return self.load(files).await;
+        }
         if files.len() > 1 {
             let half = files.len().div_ceil(2);
             return self.finish_all(self.workers.queue(files, half)).await;
@@ -80,7 +95,10 @@ impl Loader<'_> {
         let (failed, read) = (outcome.failed.len(), outcome.read.len());
         self.plan.report.failed.extend(outcome.failed.drain(..));
         self.plan.take_losers(&mut outcome.read);
-        self.advance(failed + read - outcome.read.len());
+        self.advance(failed + outcome.archives.len() + read - outcome.read.len());
+        self.plan.archives.append(&mut outcome.archives);
+        self.conventions
+            .extend(std::mem::take(&mut outcome.conventions));
 
         let mut keys = HashSet::default();
         let is_distinct = outcome.read.iter().all(|done| keys.insert(&done.key));
@@ -90,7 +108,7 @@ impl Loader<'_> {
         // Rows that are not wanted are written too, so that the rollback removes staged files.
         let mut written = outcome.write_to(writer).await?;
         if written.is_ok() && is_distinct && !has_losers {
-            written = self.write_spans(spans).await?;
+            written = self.write_spans(spans, &mut outcome).await?;
             if written.is_ok() {
                 self.committer.writer.release();
                 self.advance(read);
@@ -110,8 +128,12 @@ impl Loader<'_> {
         }
     }
 
-    /// The remaining chunks of one file.
-    async fn write_spans(&mut self, spans: Vec<PendingFile>) -> Result<Result<(), String>> {
+    /// The remaining chunks of the last file of `first`, which gets their notes.
+    async fn write_spans(
+        &mut self,
+        spans: Vec<PendingFile>,
+        first: &mut Outcome,
+    ) -> Result<Result<(), String>> {
         for mut task in self.workers.queue(spans, 1) {
             let mut outcome = loop {
                 match task.reply.await?.map(|steps| steps.into_iter().next()) {
@@ -126,6 +148,10 @@ impl Loader<'_> {
             }
             if let Err(reason) = outcome.write_to(&mut self.committer.writer).await? {
                 return Ok(Err(reason));
+            }
+            self.conventions.extend(outcome.conventions);
+            if let Some((done, span)) = first.read.last_mut().zip(outcome.read.pop()) {
+                done.notes.extend(span.notes);
             }
         }
         Ok(Ok(()))

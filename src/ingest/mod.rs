@@ -1,11 +1,13 @@
 //! Keeps a table in step with a collection of NetCDF files: see [`ingest`].
 
+mod cautions;
 mod commit;
 mod fetch;
 mod find;
 mod host;
 mod keys;
 mod load;
+mod names;
 mod options;
 mod plan;
 mod read;
@@ -13,6 +15,7 @@ mod report;
 mod run;
 mod source;
 mod task;
+mod unpack;
 mod workers;
 
 pub use options::{IngestOptions, Key, OnDuplicate};
@@ -21,8 +24,8 @@ pub use run::ingest;
 
 /// What the Python package adds to a run: its key function, xarray, and its workers.
 pub(crate) mod hosted {
-    pub use super::find::NETCDF_SUFFIXES;
     pub use super::host::{GivenKey, Host, Hosting, Library, Opened, Reply};
+    pub use super::names::NETCDF_SUFFIXES;
     pub use super::read::read_on_worker;
     pub use super::run::ingest_with;
     pub use super::task::{Parts, TASK_BYTES, Task};

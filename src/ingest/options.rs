@@ -75,6 +75,8 @@ pub struct IngestOptions {
     pub chunks: Vec<(String, u64)>,
     /// [`Casting::Lossless`] by default, which alone gives every dataset back.
     pub casting: Casting,
+    /// Makes values outside `valid_range`, `valid_min` and `valid_max` NULL in SQL.
+    pub valid_range: bool,
     /// Reads unchanged files too.
     pub force: bool,
     /// Deletes the datasets whose file is gone, unless one of the paths gives no file.
@@ -104,6 +106,7 @@ impl Default for IngestOptions {
             group: None,
             chunks: Vec::new(),
             casting: Casting::Lossless,
+            valid_range: false,
             force: false,
             delete_missing: false,
             workers: None,
@@ -132,6 +135,9 @@ impl IngestOptions {
         let invalid = |message: String| Err(Error::InvalidOption(message));
         if self.commit_every == 0 {
             return invalid("commit_every must be at least 1".into());
+        }
+        if self.valid_range && self.casting != Casting::Lossless {
+            return invalid("valid_range needs the casting 'lossless'".into());
         }
         for (index, (dimension, length)) in self.chunks.iter().enumerate() {
             if *length == 0 {

@@ -3,13 +3,14 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use super::fetch::local_copy;
-use super::find::has_netcdf_suffix;
 use super::host::{Library, Opened};
 use super::keys::checked;
+use super::names::is_netcdf_name;
 use super::source::is_uri;
 use super::task::{Outcome, Part, Parts, PendingFile, ReadFile, Reading, Route, Task};
+use super::unpack::{Content, Unpacked};
 use crate::nd::convert::{Row, is_space};
+use crate::nd::{Note, Notes};
 use crate::netcdf::{self, Bytes, ReadOptions, Refusal, check_for_library, check_row_size};
 use crate::table::write::{batches_of, with_origins};
 use crate::{Error, Result};
@@ -86,7 +87,7 @@ fn library_route(refusal: &Refusal, file: &PendingFile) -> Option<Route> {
         // The NetCDF library crashes on some sound files too.
         Refusal::Declined(_) | Refusal::Suspect(_) => Some(Route::Isolated),
         // xarray may have a backend for it, as for GRIB.
-        Refusal::OtherFormat if !has_netcdf_suffix(&file.path) => Some(Route::Library),
+        Refusal::OtherFormat if !is_netcdf_name(&file.path) => Some(Route::Library),
         Refusal::OtherFormat | Refusal::Failed(_) => None,
     }
 }
@@ -142,10 +143,12 @@ impl<'a> Reader<'a> {
 
     fn end_outcome(&mut self) -> Result<(), String> {
         let mut outcome = std::mem::take(&mut self.outcome);
-        if !outcome.read.is_empty() || !outcome.failed.is_empty() {
+        if !(outcome.read.is_empty() && outcome.failed.is_empty() && outcome.archives.is_empty()) {
             let batches = batches_of(&std::mem::take(&mut self.rows));
             let batches = batches.and_then(|batches| with_origins(batches, &self.origins));
             outcome.batches = batches.map_err(|error| error.to_string())?;
+            let counted = (outcome.batches.iter()).try_for_each(|it| outcome.conventions.add(it));
+            counted.map_err(|error| error.to_string())?;
             self.origins.clear();
             self.parts.push(Part::Read(outcome));
         }
@@ -157,28 +160,74 @@ impl<'a> Reader<'a> {
         file: &PendingFile,
         fetched: Option<Result<Bytes>>,
     ) -> Result<Attempt, Refusal> {
-        let source = &file.source;
-        let is_fetched = fetched.is_some();
-        let bytes = match fetched {
-            Some(bytes) => Some(bytes?),
-            None if !is_uri(&source.path) && Path::new(&source.path).is_dir() => None,
-            None => Some(
-                self.reading
-                    .files
-                    .open(source, self.reading.chunks.is_empty())?,
-            ),
+        let (source, is_fetched) = (&file.source, fetched.is_some());
+        let (files, is_whole) = (&self.reading.files, self.reading.chunks.is_empty());
+        let mut content = match (&file.copy, &source.member) {
+            (Some(copy), _) => Some(Content::of_copy(copy)?),
+            (_, Some(member)) => {
+                let archive = || files.open(source, false);
+                Some(Content::of_member(
+                    &files.archives,
+                    &source.path,
+                    member,
+                    archive,
+                )?)
+            }
+            _ if !is_uri(&source.path) && Path::new(&source.path).is_dir() => None,
+            _ => {
+                let bytes = fetched.unwrap_or_else(|| files.open(source, is_whole))?;
+                Some(match Unpacked::of(&file.path, bytes.clone())? {
+                    Unpacked::File(content) => content,
+                    Unpacked::Archive(members) if file.is_guess || !members.files.is_empty() => {
+                        self.outcome.archives.push((file.clone(), members));
+                        return Ok(Attempt::Read);
+                    }
+                    // Open options may name a backend for it.
+                    Unpacked::Archive(_) if file.route == Route::Library => Content::plain(bytes),
+                    Unpacked::Archive(_) => {
+                        return Err(Refusal::Failed(
+                            "it is a zip archive without a NetCDF file".into(),
+                        ));
+                    }
+                })
+            }
         };
+        let attempt = self.decode(file, content.as_mut(), is_fetched)?;
+        if let (Attempt::Read, Some(done)) = (&attempt, self.outcome.read.last_mut())
+            && !done.rest.is_empty()
+            && !self.reading.is_on_cluster
+        {
+            // The driver removes it after the last span.
+            let kept = content.and_then(|content| content.copy?.keep().ok());
+            (done.rest.iter_mut()).for_each(|span| span.copy.clone_from(&kept));
+        }
+        Ok(attempt)
+    }
+
+    /// A folder has no `content`.
+    fn decode(
+        &mut self,
+        file: &PendingFile,
+        content: Option<&mut Content>,
+        is_fetched: bool,
+    ) -> Result<Attempt, Refusal> {
+        let source = &file.source;
         if file.route == Route::Native {
             let native = catch_unwind(AssertUnwindSafe(|| {
-                let bytes = bytes
-                    .clone()
+                let content = content
+                    .as_ref()
                     .ok_or(Refusal::Declined("a Zarr store".into()))?;
                 let options = ReadOptions {
                     group: source.group.as_deref(),
                     chunks: &self.reading.chunks,
                     lossless: self.reading.lossless,
+                    valid_range: self.reading.valid_range,
                 };
-                self.take(file, &mut netcdf::File::open(bytes, options)?, is_fetched)
+                self.take(
+                    file,
+                    &mut netcdf::File::open(content.bytes.clone(), options)?,
+                    is_fetched,
+                )
             }));
             let panicked =
                 |panic: Box<_>| Err(Refusal::Suspect(Error::from_panic(&*panic).to_string()));
@@ -189,26 +238,17 @@ impl<'a> Reader<'a> {
             }
         }
         let library = self.library().ok_or(Refusal::OtherFormat)?;
-        let mut copy = None;
-        if let Some(bytes) = bytes {
-            check_for_library(bytes.clone())?;
-            if is_uri(&source.path) && file.copy.is_none() {
-                copy = Some(local_copy(&source.path, &bytes)?);
+        let mut path = file.copy.as_deref();
+        if let Some(content) = content {
+            check_for_library(content.bytes.clone())?;
+            if path.is_none() && (content.is_unpacked || is_uri(&source.path)) {
+                content.make_copy(&file.path)?;
+                path = content.copy.as_deref();
             }
         }
-        let path = copy.as_deref().or(file.copy.as_deref());
-        let mut opened = library.open(path.unwrap_or(Path::new(&source.path)))?;
-        let attempt = self.take(file, &mut *opened, is_fetched)?;
-        drop(opened);
-        if let (Attempt::Read, Some(done)) = (&attempt, self.outcome.read.last_mut())
-            && !done.rest.is_empty()
-            && !self.reading.is_on_cluster
-        {
-            // The driver removes it after the last span.
-            let kept = copy.and_then(|copy| copy.keep().ok());
-            (done.rest.iter_mut()).for_each(|span| span.copy.clone_from(&kept));
-        }
-        Ok(attempt)
+        let mut opened =
+            library.open(path.unwrap_or(Path::new(&source.path)), &source.full_path())?;
+        self.take(file, &mut *opened, is_fetched)
     }
 
     /// Reads the chunks of `file` that are this task's.
@@ -241,10 +281,13 @@ impl<'a> Reader<'a> {
             chunk_dims.extend(opened.has_dimension(name)?.then(|| name.clone()));
         }
         let left_out = opened.left_out()?;
-        let rows: Vec<_> = span
+        let mut rows: Vec<_> = span
             .clone()
             .map(|number| opened.row(number))
             .collect::<Result<_, _>>()?;
+        let mut notes = Notes::default();
+        (rows.iter_mut()).for_each(|row| notes.extend(std::mem::take(&mut row.notes)));
+        (opened.warnings()?.into_iter()).for_each(|warning| notes.add(Note::Warning, warning));
         // An object that came whole is of one moment. If that is a later one, the next run sees it.
         let is_whole = is_fetched && span == (0..chunks);
         if !is_whole && self.reading.files.has_changed(&file.source)? {
@@ -271,6 +314,7 @@ impl<'a> Reader<'a> {
             file: file.clone(),
             key,
             left_out,
+            notes,
             chunk_dims,
             rest,
         });

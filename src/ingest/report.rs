@@ -20,6 +20,9 @@ pub struct IngestReport {
     pub failed: BTreeMap<String, String>,
     /// For each stored file that had more in it, the groups and variables that were not read.
     pub left_out: BTreeMap<String, Vec<String>>,
+    /// By path, what was renamed, reinterpreted or passed over: a line for each kind, with a colon
+    /// after its heading. Mixed units and mixed ranges of longitudes stand under the table's path.
+    pub notes: BTreeMap<String, Vec<String>>,
     /// What the run did that its caller may not have meant.
     pub warnings: Vec<String>,
     /// The version of the table after the run, unless there is no table.

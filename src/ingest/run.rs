@@ -5,6 +5,7 @@ use std::thread::available_parallelism;
 
 use foldhash::HashSet;
 
+use super::cautions::{confirmed, suspects};
 use super::commit::Committer;
 use super::fetch::Files;
 use super::find::find;
@@ -14,10 +15,10 @@ use super::load::Loader;
 use super::options::IngestOptions;
 use super::plan::Plan;
 use super::report::IngestReport;
-use super::task::{Reading, Route, TASK_BYTES};
+use super::task::{PendingFile, Reading, Route, TASK_BYTES};
 use super::workers::Workers;
 use crate::nd::Casting;
-use crate::table::{Location, Table};
+use crate::table::{Conventions, Location, Table};
 use crate::{Error, Result};
 
 /// Creates a table from NetCDF files, or brings it up to date with them.
@@ -57,35 +58,49 @@ pub async fn ingest_with(
         Err(error) => return Err(error),
     };
     let files = Files::new(&options.source_options, &location);
-    let mut committer = Committer::new(location, table, &options).await?;
+    let name = location.to_string();
+    let mut committer = Committer::new(location, table.clone(), &options).await?;
     let run = async {
         let listing = find(paths, &options, &files).await?;
         let keys = keys.of(&listing.files).await?;
-        let (mut plan, mut pending) = Plan::new(listing, keys, stored, &options);
+        let (mut plan, pending) = Plan::new(listing, keys, stored, &options);
         let (workers, task_bytes) = workers(&options, files.clone(), hosting.clone());
-        for file in &mut pending {
-            if hosting.as_ref().is_some_and(|it| it.reads_all) {
-                file.route = Route::Library;
+        let prepared = |mut pending: Vec<PendingFile>| {
+            for file in &mut pending {
+                if hosting.as_ref().is_some_and(|it| it.reads_all) {
+                    file.route = Route::Library;
+                }
+                if !options.chunks.is_empty() {
+                    file.weight = file.weight.min(task_bytes);
+                }
             }
-            if !options.chunks.is_empty() {
-                file.weight = file.weight.min(task_bytes);
-            }
-        }
+            pending
+        };
         let mut loader = Loader {
             plan: &mut plan,
             committer: &mut committer,
             workers,
             hosting: hosting.as_ref(),
-            progress: (0, pending.len() as u64),
+            progress: (0, 0),
+            conventions: Conventions::default(),
         };
-        loader.advance(0);
-        loader.load(pending).await?;
+        loader.load_all(prepared(pending)).await?;
+        let members = loader.plan.members(&files, options.force).await;
+        loader.load_all(prepared(members)).await?;
+        let conventions = loader.conventions;
         let missing = match options.delete_missing {
             true => plan.missing(&files).await,
             false => Vec::new(),
         };
         let mut deleted: HashSet<_> = missing.iter().map(|(key, _)| key.clone()).collect();
-        committer.finish(missing).await?;
+        let (finished, mixed) =
+            futures::join!(committer.finish(missing), suspects(conventions, table));
+        finished?;
+        match async { confirmed(mixed?, committer.table.as_ref()).await }.await {
+            Ok(lines) => plan.note(name, lines),
+            // The files are stored, and the report must say so.
+            Err(error) => (plan.report.warnings).push(format!("cannot compare the units: {error}")),
+        }
         if let Some(table) = committer.table.as_ref().filter(|_| !deleted.is_empty()) {
             for (key, _) in table.sources().await? {
                 deleted.remove(&key);
@@ -113,6 +128,7 @@ fn workers(options: &IngestOptions, files: Files, hosting: Option<Hosting>) -> (
         files,
         chunks: options.chunks.clone(),
         lossless: options.casting == Casting::Lossless,
+        valid_range: options.valid_range,
         task_bytes,
         is_on_cluster: cluster.is_some(),
     };

@@ -26,6 +26,9 @@ pub(super) struct Source {
     /// The entity tag of an object.
     #[serde(default)]
     pub tag: Option<String>,
+    /// The name in the zip archive, of which the other fields tell.
+    #[serde(default)]
+    pub member: Option<String>,
 }
 
 pub(super) fn is_uri(path: &str) -> bool {
@@ -81,6 +84,13 @@ impl Source {
         }
     }
 
+    /// The path, with the member as if its archive were a folder.
+    pub fn full_path(&self) -> String {
+        self.member.as_ref().map_or(self.path.clone(), |member| {
+            format!("{}/{member}", self.path)
+        })
+    }
+
     pub fn from_json(json: &str) -> Option<Self> {
         serde_json::from_str(json).ok()
     }
@@ -88,6 +98,9 @@ impl Source {
     pub fn to_json(&self) -> String {
         let (path, size, modified) = (&self.path, self.size, self.modified);
         match (&self.group, &self.key_attribute, &self.tag) {
+            (group, key, tag) if self.member.is_some() => {
+                to_ascii(&(path, size, modified, group, key, tag, &self.member))
+            }
             (None, None, None) => to_ascii(&(path, size, modified)),
             (group, key, None) => to_ascii(&(path, size, modified, group, key)),
             (group, key, tag) => to_ascii(&(path, size, modified, group, key, tag)),
@@ -104,6 +117,7 @@ impl Source {
     /// Whether it also gives the same dataset under the same key.
     pub fn is_same(&self, other: &Self) -> bool {
         self.is_same_file(other)
-            && (&self.group, &self.key_attribute) == (&other.group, &other.key_attribute)
+            && (&self.group, &self.key_attribute, &self.member)
+                == (&other.group, &other.key_attribute, &other.member)
     }
 }

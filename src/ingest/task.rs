@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::fetch::Files;
 use super::source::Source;
+use super::unpack::Members;
+use crate::nd::Notes;
 use crate::nd::batch::write_stream;
-use crate::table::{Staged, Writer};
+use crate::table::{Conventions, Staged, Writer};
 use crate::{Error, Result};
 
 /// About the most bytes of values that a task takes on, unless one row has more.
@@ -38,10 +40,14 @@ pub(super) struct PendingFile {
     pub weight: u64,
     /// The chunks to read, if an earlier task has read the first ones.
     pub span: Option<Range<u64>>,
-    /// Where that task has put an object for the library.
+    /// Where that task has put its bytes, having downloaded or unpacked them.
     pub copy: Option<PathBuf>,
     /// What the native reader has found wrong with it. Such a file has a task to itself.
     pub doubt: Option<Box<str>>,
+    /// As in [`Found`](super::find::Found).
+    pub is_guess: bool,
+    /// Whether a cluster's worker is to send its rows, for the driver to fit them into the table.
+    pub is_unstaged: bool,
 }
 
 impl PendingFile {
@@ -58,6 +64,7 @@ pub(super) struct Reading {
     pub files: Files,
     pub chunks: Vec<(String, u64)>,
     pub lossless: bool,
+    pub valid_range: bool,
     pub task_bytes: u64,
     /// Whether the workers are on other machines, and stage their rows.
     pub is_on_cluster: bool,
@@ -76,6 +83,7 @@ pub(super) struct ReadFile {
     pub file: PendingFile,
     pub key: String,
     pub left_out: Vec<String>,
+    pub notes: Notes,
     /// The dimensions of `chunks` that it has.
     pub chunk_dims: Vec<String>,
     /// The spans of it that remain.
@@ -88,6 +96,10 @@ pub(super) struct Outcome {
     pub read: Vec<ReadFile>,
     /// Paths and reasons.
     pub failed: Vec<(String, String)>,
+    /// The files that have turned out to be zip archives.
+    pub archives: Vec<(PendingFile, Members)>,
+    /// Those of the rows.
+    pub conventions: Conventions,
     /// The rows, with their keys and sources.
     #[serde(skip)]
     pub batches: Vec<RecordBatch>,
@@ -152,9 +164,11 @@ impl Parts {
         }
     }
 
-    /// Whether there are rows to store.
-    pub fn has_rows(&mut self) -> bool {
-        self.outcome().is_some_and(|it| !it.batches.is_empty())
+    /// Whether there are rows that a cluster's worker is to stage.
+    pub fn has_rows_to_stage(&mut self) -> bool {
+        let is_wanted = |it: &Outcome| !it.read.iter().any(|done| done.file.is_unstaged);
+        self.outcome()
+            .is_some_and(|it| !it.batches.is_empty() && is_wanted(it))
     }
 
     /// Puts the rows in data files. The inner error is the writer's refusal of them.
@@ -202,16 +216,25 @@ impl Outcome {
     /// Hands over the rows. The inner error is a refusal of them, after which a run can go on.
     pub async fn write_to(&mut self, writer: &mut Writer) -> Result<Result<(), String>> {
         let written = match self.staged.take() {
-            Some(staged) => writer.adopt(staged).await,
+            Some(staged) => writer.adopt_checked(staged).await,
             None => {
                 writer
-                    .write_annotated(std::mem::take(&mut self.batches))
+                    .write_checked(std::mem::take(&mut self.batches), true)
                     .await
             }
         };
         match written {
             Err(error) if !writer.is_open() => Err(error),
-            written => Ok(written.map_err(|refusal| refusal.to_string())),
+            Err(refusal) => Ok(Err(refusal.to_string())),
+            Ok(notes) => {
+                for (key, notes) in notes {
+                    let mut files = self.read.iter_mut();
+                    if let Some(done) = files.find(|it| key.is_empty() || it.key == key) {
+                        done.notes.extend(notes);
+                    }
+                }
+                Ok(Ok(()))
+            }
         }
     }
 }

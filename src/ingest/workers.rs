@@ -58,7 +58,9 @@ impl Workers {
     /// Tasks of at most `most` files, and enough of them for all workers.
     pub fn queue(&self, files: Vec<PendingFile>, most: usize) -> Queue {
         let usual = match files.first().map(|file| file.route) {
-            _ if self.0.reading.is_on_cluster => FILES_PER_STAGED_TASK,
+            _ if self.0.reading.is_on_cluster && !files.iter().any(|it| it.is_unstaged) => {
+                FILES_PER_STAGED_TASK
+            }
             Some(Route::Native) => FILES_PER_TASK,
             _ => FILES_PER_LIBRARY_TASK,
         };

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float16Array, ListArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::compute::{CastOptions, cast, cast_with_options, filter, is_not_null};
 use arrow::datatypes::{DataType, FieldRef, Float64Type};
 use half::f16;
 
 use super::column::used_items;
+use super::numeral::trimmed;
 use super::text;
 use crate::Result;
 
@@ -27,8 +28,8 @@ fn map_items(
     Ok(ListArray::try_new(item.clone(), offsets, items, nulls)?)
 }
 
-/// Casts a list of values, or an attribute. An integer that does not fit is an error, and
-/// anything can become text.
+/// Casts a list of values, or an attribute. An integer that does not fit is an error, a single
+/// value can become a list, and anything can become text.
 pub(crate) fn cast_leaf(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     match (array.data_type(), to) {
         (from, to) if from == to => Ok(array.clone()),
@@ -37,6 +38,18 @@ pub(crate) fn cast_leaf(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             Ok(Arc::new(map_items(array.as_list(), item, change)?))
         }
         (DataType::Dictionary(_, values), to) => cast_leaf(&cast(array, values)?, to),
+        (from, DataType::List(item)) if !from.is_nested() => {
+            let lengths = (0..array.len()).map(|row| array.is_valid(row).into());
+            let items = cast_leaf(&filter(array, &is_not_null(array)?)?, item.data_type())?;
+            let (offsets, nulls) = (OffsetBuffer::from_lengths(lengths), array.nulls().cloned());
+            Ok(Arc::new(ListArray::try_new(
+                item.clone(),
+                offsets,
+                items,
+                nulls,
+            )?))
+        }
+        (DataType::Utf8, to) if to.is_numeric() => strictly(&trimmed(array.as_string()), to),
         (from, to) if to.is_string() && !from.is_string() => {
             Ok(cast(&text::to_text(array.as_ref())?, to)?)
         }
@@ -46,14 +59,16 @@ pub(crate) fn cast_leaf(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             let halves: Float16Array = wide.as_primitive::<Float64Type>().unary(f16::from_f64);
             Ok(Arc::new(halves))
         }
-        _ => {
-            let strict = CastOptions {
-                safe: false,
-                ..Default::default()
-            };
-            Ok(cast_with_options(array, to, &strict)?)
-        }
+        _ => strictly(array, to),
     }
+}
+
+fn strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let strict = CastOptions {
+        safe: false,
+        ..Default::default()
+    };
+    Ok(cast_with_options(array, to, &strict)?)
 }
 
 /// Whether some values of this type can change in a widening.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit;
 
+use super::fields::list_of;
 use crate::{Error, Result};
 
 /// What a writer does with a variable or an attribute whose type differs from the table's.
@@ -76,11 +77,8 @@ impl Casting {
     pub(crate) fn attribute_type(self, stored: &DataType, new: &DataType) -> Option<DataType> {
         match self {
             _ if stored == new => Some(stored.clone()),
-            Self::Lossless if stored.is_numeric() && new.is_numeric() => {
-                promoted(stored, new).or(Some(Utf8))
-            }
             Self::Lossless if stored.is_string() => Some(stored.clone()),
-            Self::Lossless => Some(Utf8),
+            Self::Lossless => shared_numbers(stored, new).or(Some(Utf8)),
             _ => self.allows(new, stored).then(|| stored.clone()),
         }
     }
@@ -138,6 +136,24 @@ fn promoted(a: &DataType, b: &DataType) -> Option<DataType> {
     .find(|to| can_cast_safely(a, to) && can_cast_safely(b, to))
 }
 
+/// The same for numbers and lists of numbers. Beside a list, a number is a list of one.
+fn shared_numbers(a: &DataType, b: &DataType) -> Option<DataType> {
+    let (one, other) = (item_type(a), item_type(b));
+    let shared = promoted(one, other).filter(|_| one.is_numeric() && other.is_numeric())?;
+    Some(match a.is_nested() || b.is_nested() {
+        true => list_of(shared),
+        false => shared,
+    })
+}
+
+/// The type of the items of a list, or else the type itself.
+pub(crate) fn item_type(data_type: &DataType) -> &DataType {
+    match data_type {
+        List(item) => item.data_type(),
+        other => other,
+    }
+}
+
 /// A type as users of NumPy know it, for messages.
 pub(crate) fn type_name(data_type: &DataType) -> String {
     match data_type {
@@ -184,7 +200,13 @@ mod tests {
             (Casting::Safe, Float32, floats.clone(), None),
             (Casting::Lossless, Int16, Float32, Some(Float32)),
             (Casting::Lossless, Boolean, Int64, Some(Utf8)),
-            (Casting::Lossless, Float32, floats, Some(Utf8)),
+            (
+                Casting::Lossless,
+                Int16,
+                floats.clone(),
+                Some(floats.clone()),
+            ),
+            (Casting::Lossless, floats, Utf8, Some(Utf8)),
         ];
         for (casting, stored, new, shared) in cases {
             let got = casting.attribute_type(&stored, &new);

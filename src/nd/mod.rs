@@ -11,6 +11,8 @@ mod column;
 pub(crate) mod convert;
 mod fields;
 pub(crate) mod look_up;
+mod notes;
+mod numeral;
 #[doc(hidden)]
 pub mod row;
 pub(crate) mod simd;
@@ -21,7 +23,7 @@ pub(crate) use batch::{batch_of, row_bytes};
 pub(crate) use bounds::{bounds, has_bounds};
 pub(crate) use cast::{cast_leaf, is_exact, widening_can_round};
 pub use casting::Casting;
-pub(crate) use casting::{can_cast_safely, type_name};
+pub(crate) use casting::{can_cast_safely, item_type, type_name};
 pub(crate) use column::{Column, item_range, used_items};
 pub use fields::{
     ATTRS, DIM_NAMES, DIM_SIZES, GLOBAL_ATTRS, VALUES, attr_fields, global_attrs_field,
@@ -29,4 +31,6 @@ pub use fields::{
 };
 
 pub(crate) use fields::list_of;
+pub(crate) use notes::{Note, Notes};
+pub(crate) use numeral::Numeral;
 pub(crate) use validate::{validate_column, validate_sizes};

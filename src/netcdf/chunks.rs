@@ -52,7 +52,10 @@ impl Chunk<'_> {
     /// Its part of a variable with these axes.
     pub fn region(&self, axes: &[Axis]) -> Vec<Range<u64>> {
         let range = |axis: &Axis| {
-            let part = self.0.iter().find(|(cut, _)| cut.dimension == axis.name);
+            let part = self
+                .0
+                .iter()
+                .find(|(cut, _)| cut.dimension == axis.full_name());
             part.map_or(0..axis.size, |(_, range)| range.clone())
         };
         axes.iter().map(range).collect()

@@ -1,6 +1,6 @@
 //! An open file, and its rows.
 
-use super::cf::Decoder;
+use super::cf::{Decoder, Meaning, meant_row};
 use super::chunks::Cuts;
 use super::container::{self, Bytes};
 use super::limits::{check_file_size, check_row_size};
@@ -18,24 +18,31 @@ pub(crate) struct ReadOptions<'a> {
     /// The length of a chunk along each of these dimensions, at least 1.
     pub chunks: &'a [(String, u64)],
     pub lossless: bool,
+    /// Whether values outside their valid range are NULL. It needs `lossless`.
+    pub valid_range: bool,
 }
 
 /// The dataset in a NetCDF file. Only its header has been read.
 pub(crate) struct File {
     decoder: Decoder,
     cuts: Cuts,
-    lossless: bool,
+    /// `None` under the plain rules.
+    meaning: Option<Meaning>,
 }
 
 impl File {
     pub fn open(bytes: Bytes, options: ReadOptions<'_>) -> Result<Self> {
         let length = bytes.len();
-        let (header, container) = container::open(bytes, options.group)?;
-        let decoder = Decoder::new(header, container, options.lossless)?;
+        let contents = container::open(bytes, options.group, options.lossless)?;
+        let decoder = Decoder::new(contents, options.lossless)?;
         let file = Self {
             cuts: Cuts::new(options.chunks, |name| decoder.size_of(name)),
             decoder,
-            lossless: options.lossless,
+            meaning: options.lossless.then_some(Meaning {
+                masks: true,
+                times: true,
+                valid_range: options.valid_range,
+            }),
         };
         // A variable that is repeated in each chunk is in the file once.
         let values = file.decoder.bytes(&Cuts::new(&[], |_| None).chunk(0));
@@ -45,9 +52,9 @@ impl File {
         Ok(file)
     }
 
-    /// The groups of the file that the dataset leaves out.
+    /// The groups and variables of the file that the dataset leaves out.
     pub fn left_out(&self) -> &[String] {
-        &self.decoder.header().left_out
+        &self.decoder.left_out
     }
 
     pub fn has_dimension(&self, name: &str) -> bool {
@@ -72,9 +79,9 @@ impl File {
     pub fn row(&mut self, number: u64) -> Result<Row> {
         let chunk = self.cuts.chunk(number);
         let (dataset, position) = (self.decoder.decode(&chunk)?, chunk.position());
-        Ok(match self.lossless {
-            true => convert::lossless(dataset, Some(position))?,
-            false => convert::plain(dataset, Some(position).filter(|at| !at.is_empty()))?,
+        Ok(match self.meaning {
+            Some(meaning) => meant_row(dataset, Some(position), meaning)?,
+            None => convert::plain(dataset, Some(position).filter(|at| !at.is_empty()))?,
         })
     }
 }

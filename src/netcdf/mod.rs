@@ -7,7 +7,8 @@ mod file;
 mod limits;
 mod refusal;
 
-pub(crate) use container::{Bytes, check_for_library};
+pub use cf::{Meaning, meant_row};
+pub(crate) use container::{Bytes, check_for_library, has_signature};
 pub(crate) use file::{File, ReadOptions};
 pub(crate) use limits::{check_row_size, row_limit};
 pub use refusal::Refusal;

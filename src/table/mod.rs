@@ -19,6 +19,8 @@ mod tests;
 pub(crate) mod write;
 
 pub use handle::Table;
+#[cfg(feature = "netcdf")]
+pub(crate) use ops::Conventions;
 pub use ops::{CleanedUp, CompactOptions, Compacted, ScanOptions, Verified, VersionInfo};
 pub use schema::{ColumnOptions, names};
 pub use session::Session;

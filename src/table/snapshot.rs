@@ -8,7 +8,7 @@ use lance_table::format::{Fragment, Manifest};
 use lance_table::io::commit::ManifestLocation;
 use tokio::sync::OnceCell;
 
-use super::schema::{DimensionLists, TableSchema};
+use super::schema::{DimensionLists, Marks, TableSchema};
 use super::session::CacheKey;
 use super::store::{ManifestFile, Store, manifest};
 use crate::{Error, Result};
@@ -94,7 +94,11 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    pub fn new(store: &Store, file: ManifestFile) -> Result<Self> {
+    pub fn new(store: &Store, mut file: ManifestFile) -> Result<Self> {
+        if !file.has_checksum() {
+            let columns = file.manifest.schema.fields.iter_mut();
+            columns.for_each(Marks::forget_numerals);
+        }
         let manifest = &file.manifest;
         let checked = || {
             ensure_can_read_manifest(manifest)?;

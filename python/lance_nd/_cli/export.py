@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from .._terminal import printable
-from .._xarray.datasets import keyed_datasets
+from .._xarray.datasets import keyed_rows
 from .._xarray.export import export_datasets
 from .options import open_at, storage_option, version_option
 
@@ -31,7 +31,7 @@ def command(
     """Write datasets of TABLE as NetCDF to the folder OUTPUT, or one to the file OUTPUT.nc."""
     if keys and filter is not None:
         raise click.UsageError("give --key or --filter, not both")
-    datasets = keyed_datasets(open_at(table, storage, version)._native, keys, filter)
+    datasets = keyed_rows(open_at(table, storage, version)._native, keys, filter)
     written, failures = export_datasets(datasets, output, overwrite)
     for failure in failures:
         click.echo(printable(f"failed: {failure}"), err=True)

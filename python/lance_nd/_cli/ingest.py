@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 import click
 
+from .._ingest.notes import by_kind
 from .._ingest.run import ingest
 from .._lance_nd import LanceNdError
 from .._terminal import printable
@@ -60,6 +61,9 @@ from .options import POSITIVE, pairs, storage_option
     help="An argument for xarray.open_dataset, as JSON or text: decode_times=false.",
 )
 @click.option("--casting", type=click.Choice(get_args(Casting)), default="lossless")
+@click.option(
+    "--valid-range", is_flag=True, help="Make values outside their valid range NULL in SQL."
+)
 @click.option("--force", is_flag=True, help="Read unchanged files too.")
 @click.option("--delete-missing", is_flag=True, help="Delete datasets whose file is gone.")
 @click.option("--workers", type=POSITIVE, help="Files that are read at once.  [default: all cores]")
@@ -106,6 +110,8 @@ def command(
         )
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         click.echo(printable(f"warning: {message}"), err=True)
+    for line in by_kind(report.notes):
+        click.echo(printable(f"note: {line}"), err=True)
     for path, names in report.left_out.items():
         click.echo(printable(f"left out: {path}: {', '.join(names)}"), err=True)
     for path, reason in report.failed.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -58,3 +59,9 @@ def to_objects(fields: Fields, kind: Kind) -> NDArray[np.object_]:
     )
     missing = tagged_json.loads(gap)
     return np.fromiter((missing if own is None else date(*own) for own in fields), object)
+
+
+def with_signed_zone(units: str) -> str:
+    """pandas takes a zone without a sign, as in `02:40:00 0:00`, for the time of day."""
+    unsigned = r"(:\d\d?(?:\.\d+)?) +(\d\d?:\d\d)(?: *(?:UTC|GMT|Z))? *$"
+    return re.sub(unsigned, lambda it: f"{it[1]} +{it[2]:0>5}", units)

@@ -1,78 +1,161 @@
-"""Opening one file with xarray, and finding what xarray leaves out of it."""
+"""Opening the groups of one file with xarray."""
 
 import contextlib
 import os
-import re
-import threading
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
-from xarray.backends import NetCDF4DataStore
+from xarray.backends import AbstractDataStore
 
 from .._lance_nd import NETCDF_SUFFIXES
+from .headers import Store
+from .mending import Mender, rename_scalars, unveil
 
-ENGINES = {"zarr": "zarr", "classic": "netcdf4", "hdf5": "netcdf4", None: None}
 EAGER_BYTES = 4 << 20
-UNSUPPORTED = r"WARNING: (variable '(.*)' has )?unsupported"
+# The options of `open_dataset` that do not depend on its backend.
+DECODING = {
+    *("decode_cf", "mask_and_scale", "decode_times", "decode_timedelta", "use_cftime"),
+    *("concat_characters", "decode_coords", "drop_variables", "create_default_indexes"),
+    *("chunks", "cache", "inline_array", "chunked_array_type", "from_array_kwargs"),
+}
 
-# Neither the NetCDF library nor Python's warning filters are safe in threads, which a Dask
-# worker has.
-_ONE_AT_A_TIME = threading.RLock()
 
+class Groups:
+    """The lazily loaded groups of a file, parents first, by their path from the one to read.
 
-@contextlib.contextmanager
-def opened(path: str, options: Mapping[str, Any]) -> Iterator[tuple[xr.Dataset, list[str]]]:
-    """The lazily loaded dataset, and the groups and variables of the file that it lacks."""
-    format = _format(path)
-    defaults: dict[str, Any] = {"engine": ENGINES[format]}
-    if format == "zarr":
-        # Consolidated metadata may be missing, which gives a warning, or out of date.
-        defaults["consolidated"] = False
-    with _ONE_AT_A_TIME, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", UNSUPPORTED)
-        warnings.simplefilter("ignore", xr.SerializationWarning)
-        is_small = format == "classic" and os.path.getsize(path) <= EAGER_BYTES
-        with (
-            _open_eagerly(path)
-            if is_small and not options
-            else xr.open_dataset(path, **{**defaults, **options})
-        ) as dataset:
-            group = options.get("group") or "/"
-            if format == "zarr":
-                left_out = _zarr_groups(path, group)
-            elif format == "hdf5":
-                left_out = _netcdf4_extras(path, group, dataset)
+    Attributes:
+        dims: The size of each dimension that a group declares.
+        layout: That of a NetCDF file.
+        left_out: The groups and attributes that are not read.
+        unfit: The variables that no row can hold, unless `preprocess` changes them.
+    """
+
+    def __init__(
+        self, stack: contextlib.ExitStack, path: str, options: Mapping[str, Any], lossless: bool
+    ) -> None:
+        self.datasets: dict[str, xr.Dataset] = {}
+        self.dims: dict[str, dict[Any, int]] = {}
+        self.layout: dict[str, Any] | None = None
+        self.left_out: list[str] = []
+        self.unfit: list[str] = []
+        self._stack, self._path, self._lossless = stack, path, lossless
+        self._decoding = {key: value for key, value in options.items() if key in DECODING}
+        self._backend = {key: options[key] for key in options.keys() - DECODING - {"group"}}
+        self._root = str(options.get("group") or "").strip("/")
+        format = _format(path)
+        if format is None:
+            # xarray may have a backend for it, as for GRIB.
+            self.datasets[""] = stack.enter_context(xr.open_dataset(path, **options))
+        elif format == "zarr":
+            # Consolidated metadata may be missing, which gives a warning, or out of date.
+            self._backend = {"engine": "zarr", "consolidated": False} | self._backend
+            self._add_zarr("")
+        else:
+            self._backend = {"engine": "netcdf4"} | self._backend
+            store = stack.enter_context(Store.open(path, group=self._root or None))  # type: ignore[no-untyped-call]
+            store.is_eager = (
+                format == "classic" and os.path.getsize(path) <= EAGER_BYTES and not options
+            )
+            self.layout = {"format": store.ds.data_model, "groups": {}}
+            self._add_netcdf("", store, self.layout["groups"])
+
+    def _children(self, group: str, names: list[str]) -> Iterator[str]:
+        for name in names:
+            if self._lossless:
+                yield full_name(group, name)
             else:
-                left_out = []
-            yield dataset, left_out
+                self.left_out.append(f"group /{full_name(self._root, name)}")
+
+    def _add_zarr(self, group: str) -> None:
+        import zarr
+
+        dataset = self._decode(group, self._raw(group), [])[0]
+        above = [
+            own
+            for path, own in self.dims.items()
+            if f"/{group}".startswith(f"/{path}/") or not path
+        ]
+        self.dims[group] = {
+            dim: size
+            for dim, size in dataset.sizes.items()
+            if all(own.get(dim) != size for own in above)
+        }
+        names = zarr.open_group(
+            self._path, mode="r", path=full_name(self._root, group)
+        ).group_keys()
+        for child in self._children(group, sorted(names)):
+            self._add_zarr(child)
+
+    def _add_netcdf(self, group: str, store: Store, layouts: dict[str, Any]) -> None:
+        variables, attrs = store.load()
+        raw = _Raw(variables, attrs, store.get_encoding())  # type: ignore[no-untyped-call]
+        if self._backend != {"engine": "netcdf4"}:
+            raw = self._raw(group)
+        dataset, originals = self._decode(group, raw, store.ragged())
+        layouts[group] = store.layout(dataset, {old: new for new, old in originals.items()})
+        self.dims[group] = {name: size for name, size, _ in layouts[group]["dims"]}
+        self.left_out += [f"attribute {full_name(group, name)}" for name in store.unread()]
+        for child in self._children(group, list(store.ds.groups)):
+            self._add_netcdf(child, store.of_group(full_name(self._root, child)), layouts)
+
+    def _raw(self, group: str) -> "_Raw":
+        path = full_name(self._root, group)
+        options: dict[str, Any] = self._backend | ({"group": path} if path else {})
+        raw = self._stack.enter_context(
+            xr.open_dataset(self._path, decode_cf=False, cache=False, **options)
+        )
+        variables = {name: own.to_base_variable() for name, own in raw.variables.items()}
+        return _Raw(variables, raw.attrs, raw.encoding)
+
+    def _decode(
+        self, group: str, raw: "_Raw", ragged: list[str]
+    ) -> tuple[xr.Dataset, dict[str, str]]:
+        """Enters the dataset of a group. Also gives the old names of its renamed variables."""
+        given = self._decoding.get("drop_variables")
+        names = {given} if isinstance(given, str) else set(() if given is None else given)
+        dropped = [
+            name for name in raw.variables if name in names or full_name(group, name) in names
+        ]
+        originals: dict[str, str] = {}
+        if self._lossless:
+            raw.variables, originals = rename_scalars(raw.variables)
+            dropped += [new for new, old in originals.items() if old in dropped]
+            unfit = ragged + [name for name, own in raw.variables.items() if own.dtype.kind == "c"]
+            self.unfit += [full_name(group, name) for name in unfit]
+        Mender(self._decoding, self._lossless).mend(raw.variables, dropped + ragged)
+        options: dict[str, Any] = self._decoding | {"drop_variables": dropped}
+        dataset = xr.open_dataset(raw, engine="store", **options)
+        unveil(dataset)
+        for name in originals.keys() & dataset.variables.keys():
+            dataset.variables[name].encoding["original_name"] = originals[name]
+        self.datasets[group] = dataset
+        return dataset, originals
 
 
-class _EagerStore(NetCDF4DataStore):
-    def open_store_variable(self, name: str, var: Any) -> xr.Variable:
-        variable: xr.Variable = super().open_store_variable(name, var)
-        var.set_auto_maskandscale(False)
-        var.set_auto_chartostring(False)
-        variable.data = np.asarray(var[...])
-        return variable
+class _Raw(AbstractDataStore):
+    """A group as xarray takes it to decode it."""
+
+    def __init__(
+        self,
+        variables: Mapping[Any, xr.Variable],
+        attrs: Mapping[Any, Any],
+        encoding: Mapping[Any, Any],
+    ) -> None:
+        self.variables, self.attrs, self.encoding = dict(variables), dict(attrs), dict(encoding)
+
+    def load(self) -> Any:
+        return self.variables, self.attrs
+
+    def get_encoding(self) -> Any:
+        return self.encoding
 
 
-@contextlib.contextmanager
-def _open_eagerly(path: str) -> Iterator[xr.Dataset]:
-    """As `xr.open_dataset`, whose lazy reads cost a small file more than its values do."""
-    import netCDF4
-
-    with netCDF4.Dataset(path) as file:
-        store = _EagerStore(file)  # type: ignore[no-untyped-call]
-        dataset = xr.open_dataset(store, engine="store")
-        dataset.encoding["source"] = path
-        yield dataset
+def full_name(group: str, name: str) -> str:
+    return f"{group}/{name}".strip("/")
 
 
 def _format(path: str) -> str | None:
-    """A key of `ENGINES`. xarray may have a backend for an unknown format, such as GRIB."""
     if os.path.isdir(path):
         return "zarr"
     with open(path, "rb") as file:
@@ -81,26 +164,3 @@ def _format(path: str) -> str | None:
         return "classic"
     # HDF5 allows a block of other data before its magic number.
     return "hdf5" if magic == b"\x89HDF" or path.lower().endswith(NETCDF_SUFFIXES) else None
-
-
-def _zarr_groups(path: str, group: str) -> list[str]:
-    import zarr
-
-    inside = group.strip("/")
-    prefix = f"/{inside}/" if inside else "/"
-    names = zarr.open_group(path, mode="r", path=inside).group_keys()
-    return [f"group {prefix}{name}" for name in sorted(names)]
-
-
-def _netcdf4_extras(path: str, group: str, dataset: xr.Dataset) -> list[str]:
-    import netCDF4
-
-    # netCDF4 tells of the variables that it cannot read only by warnings.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        with netCDF4.Dataset(path) as root:
-            node: Any = root[group] if group.strip("/") else root
-            groups = [f"group {child.path}" for child in node.groups.values()]
-    matches = (re.match(UNSUPPORTED, str(warning.message)) for warning in caught)
-    names = dict.fromkeys(match[2] for match in matches if match and match[2])
-    return groups + [f"variable {name}" for name in names if name not in dataset.variables]

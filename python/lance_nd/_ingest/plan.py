@@ -16,7 +16,9 @@ class IngestReport:
         left_out: For each stored file that had more in it, the groups and variables that
             were not read.
         skipped: The number of files that `include`, `exclude`, `on_duplicate` or a key of
-            None left out.
+            None left out, and of those that a note calls skipped.
+        notes: By path, what was renamed, reinterpreted or passed over: a line for each kind.
+            Mixed units and mixed ranges of longitudes stand under the table's path.
     """
 
     added: int = 0
@@ -26,3 +28,7 @@ class IngestReport:
     failed: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     skipped: int = 0
+    notes: dict[str, list[str]] = field(default_factory=dict, compare=False)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        self.__dict__.update({"notes": {}} | state)

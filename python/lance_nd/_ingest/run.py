@@ -17,6 +17,8 @@ from .._types import Casting, ColumnOptions, OnDuplicate, PathLike, StorageOptio
 from .._write.settings import WriterSettings
 from . import reading
 from .host import Host, key_of
+from .notes import warnings_of
+from .opened_file import Reading
 from .plan import IngestReport
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ class Request:
     on_duplicate: str
     group: str | None
     chunks: list[tuple[str, int]]
+    valid_range: bool
     force: bool
     delete_missing: bool
     workers: int | None
@@ -71,6 +74,7 @@ def ingest(
     exclude: str | Iterable[str] | None = None,
     on_duplicate: OnDuplicate = "fail",
     source_options: StorageOptions | None = None,
+    valid_range: bool = False,
 ) -> IngestReport:
     """Create a table from NetCDF files and Zarr stores, or bring it up to date with them.
 
@@ -84,9 +88,9 @@ def ingest(
         key: Gives a file's key from its absolute path, or None to skip the file. The default
             key is the resolved path.
         key_attribute: Take the key from this global attribute instead.
-        preprocess: Changes each dataset before it is stored.
+        preprocess: Changes each dataset, or the root of its groups, before it is stored.
         open_options: Keyword arguments for `xarray.open_dataset`.
-        group: The group to read from each file.
+        group: The group to read from each file, with those below it.
         chunks: Cut each dataset into rows of this length along each given dimension.
         casting: As in `create`. Only "lossless" gives every dataset back identical.
         force: Read unchanged files too.
@@ -109,6 +113,7 @@ def ingest(
             skipped.
         source_options: Storage options for files in an object store. By default those of the
             table, if its URI has the same scheme.
+        valid_range: Make values outside `valid_range`, `valid_min` and `valid_max` NULL in SQL.
     """
     _check_arguments(key, key_attribute, preprocess, chunks, workers, client, commit_every)
     settings = WriterSettings.of(
@@ -123,7 +128,9 @@ def ingest(
     )
     settings = dataclasses.replace(settings.absolute(), single_version=True)
     options = {**(open_options or {}), **({} if group is None else {"group": group})}
-    for_xarray = reading.Reading(options, preprocess, dict(chunks or {}), settings.lossless)
+    for_xarray = Reading(
+        options, preprocess, dict(chunks or {}), settings.lossless, bool(valid_range)
+    )
     with Host(for_xarray, settings, workers, client, progress) as host:
         request = Request(
             paths=[os.path.expanduser(path) for path in _texts(paths)],
@@ -134,6 +141,7 @@ def ingest(
             on_duplicate=str(on_duplicate),
             group=str(options.get("group") or "") or None,
             chunks=[(str(dim), length) for dim, length in for_xarray.chunks.items()],
+            valid_range=for_xarray.valid_range,
             force=bool(force),
             delete_missing=bool(delete_missing),
             workers=workers,
@@ -148,12 +156,13 @@ def ingest(
     messages = result.pop("warnings")
     report = IngestReport(**result)
     if report.left_out:
+        path, names = next(iter(report.left_out.items()))
         messages.insert(
             0,
             f"groups or variables were left out of {len(report.left_out)} of the files; "
-            "the report's left_out names them",
+            f"the report's left_out names them all, such as {names[0]} of {path}",
         )
-    for message in messages:
+    for message in messages + warnings_of(report.notes):
         warnings.warn(message, stacklevel=2)
     return report
 

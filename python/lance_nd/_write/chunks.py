@@ -120,15 +120,20 @@ def _dask_sizes(dim: str, kept: xr.Dataset, whole: xr.Dataset) -> Sequence[int]:
     )
 
 
+def can_cut(dataset: xr.Dataset, dim: str) -> bool:
+    """Whether some variable has this dimension, and none has it twice."""
+    return max((own.dims.count(dim) for own in dataset.variables.values()), default=0) == 1
+
+
 def sized_chunks(dataset: xr.Dataset, sizes: Mapping[str, int]) -> Sequence[Chunk]:
     """Chunks of the given sizes that repeat every variable which lacks their dimensions.
 
-    Dimensions that the dataset lacks are ignored. It needs no dask arrays.
+    Dimensions that it `can_cut` count, and others are ignored. It needs no dask arrays.
     """
     cuts = {}
     for dim, size in sizes.items():
         total = dataset.sizes.get(dim, 0)
-        if total > size:
+        if total > size and can_cut(dataset, dim):
             cuts[dim] = [min(size, total - start) for start in range(0, total, size)]
     if not cuts:
         return [Chunk(dataset, {}, reassembles=False)]

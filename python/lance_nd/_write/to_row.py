@@ -5,13 +5,17 @@ from __future__ import annotations
 import xarray as xr
 
 from .._convert.from_xarray import row_from_xarray
-from .._convert.lossless.dataset import lossless_row
+from .._convert.lossless.dataset import Context, lossless_row
 from .._lance_nd import NdRecordBatch
 from .chunks import Chunk
 
 
 def to_row(
-    data: xr.Dataset | Chunk | NdRecordBatch, *, lossless: bool, copy: bool = True
+    data: xr.Dataset | Chunk | NdRecordBatch,
+    *,
+    lossless: bool,
+    copy: bool = True,
+    context: Context | None = None,
 ) -> NdRecordBatch:
     """Convert one dataset. Dask arrays are computed, and `data` is not changed.
 
@@ -20,7 +24,10 @@ def to_row(
     if isinstance(data, NdRecordBatch):
         return _with_record(data) if lossless and data._record() is None else data
     dataset = data.dataset if isinstance(data, Chunk) else data
-    row = lossless_row(dataset, copy) if lossless else row_from_xarray(dataset, copy=copy)
+    if lossless:
+        row = lossless_row(dataset, copy, context or Context())
+    else:
+        row = row_from_xarray(dataset, copy=copy)
     if isinstance(data, Chunk) and (lossless or data.reassembles):
         return row._with_position(list(data.position.items()))
     return row

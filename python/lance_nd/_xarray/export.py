@@ -1,16 +1,18 @@
 """Writing a table's datasets to NetCDF files."""
 
+import json
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-import xarray as xr
-
+from .._convert.from_row import to_grouped
 from .._lance_nd import LanceNdError
 from .datasets import Keyed
-from .netcdf import write_netcdf
+from .netcdf import write_groups
+from .reassemble import reassemble
 
 
 class Unwritten(LanceNdError):
@@ -28,12 +30,12 @@ def export_datasets(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> tu
         if first is None or next(keyed, None) is not None:
             found = "no dataset matches" if first is None else "more than one dataset matches"
             raise LanceNdError(f"{output} can hold one dataset, but {found}")
-        _write(first[1], output, overwrite)
+        _write(first, output, overwrite)
         return 1, []
     taken: set[str] = set()
     failures = []
-    for number, (key, dataset) in enumerate(keyed):
-        name = key or f"{number:06}"
+    for number, dataset in enumerate(keyed):
+        name = dataset[0] or f"{number:06}"
         try:
             _write(dataset, output / _file_name(name, taken), overwrite)
         except Unwritten as error:
@@ -44,7 +46,9 @@ def export_datasets(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> tu
 def _file_name(key: str, taken: set[str]) -> str:
     """A name that stays inside the folder, and that differs from the others in more than case."""
     last = re.split(r"[/\\]", key.rstrip("/\\"))[-1]
-    stem = re.sub(r"[^\w.+=@ -]", "_", re.sub(r"\.(nc[34]?|zarr)$", "", last)).lstrip(".")
+    stem = re.sub(
+        r"[^\w.+=@ -]", "_", re.sub(r"(\.nc[34]?|\.zarr)?(\.gz|\.bz2)?$", "", last)
+    ).lstrip(".")
     stem = stem.encode()[:200].decode(errors="ignore") or "dataset"
     name, copy = f"{stem}.nc", 1
     while name.casefold() in taken:
@@ -54,14 +58,21 @@ def _file_name(key: str, taken: set[str]) -> str:
     return name
 
 
-def _write(dataset: xr.Dataset, path: Path, overwrite: bool) -> None:
+def _write(dataset: Keyed, path: Path, overwrite: bool) -> None:
     if os.path.lexists(path) and not overwrite:
         raise Unwritten(f"{path} exists; pass --overwrite to replace it")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export", dir=path.parent) as folder:
+    key, rows = dataset
+    with (
+        tempfile.TemporaryDirectory(prefix=".export", dir=path.parent) as folder,
+        warnings.catch_warnings(),
+    ):
+        # They are about datasets that the user never sees, such as one with a dimension twice.
+        warnings.simplefilter("ignore")
+        grouped = to_grouped(rows[0]) if key is None else reassemble(rows)
         unfinished = Path(folder, path.name)
         try:
-            write_netcdf(dataset, unfinished)
+            write_groups(grouped.split(), unfinished, json.loads(rows[0]._layout() or "null"))
         except (RuntimeError, TypeError, ValueError, AttributeError, LookupError) as error:
             raise Unwritten(f"cannot write {path} as NetCDF: {error}") from error
         unfinished.replace(path)

@@ -9,22 +9,25 @@ import numpy as np
 import xarray as xr
 
 from .._convert.arrays import Array
+from .._convert.from_row import to_grouped
+from .._convert.groups import Grouped
 from .._convert.to_xarray import assemble
 from .._lance_nd import LanceNdError, NdRecordBatch
 from .._types import Position
 
 
-def reassemble(rows: Sequence[NdRecordBatch]) -> xr.Dataset:
+def reassemble(rows: Sequence[NdRecordBatch]) -> Grouped:
     """The dataset that was stored as `rows`, which may come in any order."""
     positions = [dict(row._position()) for row in rows]
     if len(rows) == 1 and not positions[0]:
-        return rows[0].to_xarray()
+        return to_grouped(rows[0])
     totals = _check_complete(rows, positions)
 
-    first = rows[0].to_xarray()
+    first, groups = to_grouped(rows[0])
+    models = dict(first.variables)
     wholes: dict[Hashable, Array] = {}
     for row, position in zip(rows, positions, strict=True):
-        chunk = first if row is rows[0] else row.to_xarray()
+        chunk = first if row is rows[0] else to_grouped(row).flat
         for name, part in chunk.variables.items():
             dims = list(map(str, part.dims))
             if totals.keys().isdisjoint(dims):
@@ -33,6 +36,10 @@ def reassemble(rows: Sequence[NdRecordBatch]) -> xr.Dataset:
             if name not in wholes:
                 shape = [totals.get(dim, size) for dim, size in zip(dims, part.shape, strict=True)]
                 wholes[name] = np.zeros(shape, values.dtype)
+            elif _is_unmasked(part) and wholes[name].dtype.kind == "f":
+                wholes[name], models[name] = _unmasked(wholes[name], part), part
+            elif _is_unmasked(models[name]) and values.dtype.kind == "f":
+                values = _unmasked(values, models[name])
             elif wholes[name].dtype != values.dtype:
                 if {wholes[name].dtype.kind, values.dtype.kind} == {"M", "O"}:
                     raise LanceNdError(
@@ -49,9 +56,25 @@ def reassemble(rows: Sequence[NdRecordBatch]) -> xr.Dataset:
         name: xr.Variable(part.dims, wholes[name], part.attrs, part.encoding, fastpath=True)
         if name in wholes
         else part
-        for name, part in first.variables.items()
+        for name, part in models.items()
     }
-    return assemble(variables, first.coords, first.xindexes, first.attrs, first.encoding)
+    flat = assemble(variables, first.coords, first.xindexes, first.attrs, first.encoding)
+    return Grouped(flat, groups)
+
+
+def _is_unmasked(variable: xr.Variable) -> bool:
+    """In a large variable, only the chunks that float64 would round have stayed integers."""
+    has_fill = "_FillValue" in variable.attrs or "missing_value" in variable.attrs
+    return variable.dtype.kind in "iu" and has_fill
+
+
+def _unmasked(floats: Array, like: xr.Variable) -> Array:
+    missing = np.isnan(floats)
+    integers = np.where(missing, 0, floats).astype(like.dtype)
+    integers[missing] = np.ravel(like.attrs.get("_FillValue", like.attrs.get("missing_value", 0)))[
+        0
+    ]
+    return integers
 
 
 def _check_complete(rows: Sequence[NdRecordBatch], positions: list[Position]) -> dict[str, int]:

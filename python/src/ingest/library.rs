@@ -15,24 +15,36 @@ use crate::nd::PyNdRecordBatch;
 use crate::wait::wait;
 use crate::writer::Settings;
 
+/// What is kept of each end of a long reason.
+const END_CHARACTERS: usize = 220;
+
 /// Why a file fails. What is no `Exception`, such as a `KeyboardInterrupt`, ends the run.
 pub(super) fn reason(py: Python<'_>, error: PyErr) -> PyResult<String> {
-    if error.is_instance_of::<LanceNdError>(py) {
-        Ok(error.value(py).to_string())
+    let text = if error.is_instance_of::<LanceNdError>(py) {
+        error.value(py).to_string()
     } else if error.is_instance_of::<PyException>(py) {
-        Ok(format!(
-            "{}: {}",
-            error.get_type(py).name()?,
-            error.value(py)
-        ))
+        format!("{}: {}", error.get_type(py).name()?, error.value(py))
     } else {
-        Err(error)
-    }
+        return Err(error);
+    };
+    // Some of xarray's messages hold a whole array. The way out comes last.
+    let characters: Vec<_> = text.chars().collect();
+    Ok(match characters.len().checked_sub(2 * END_CHARACTERS) {
+        Some(surplus @ 1..) => {
+            let (start, rest) = characters.split_at(END_CHARACTERS);
+            format!(
+                "{} … {}",
+                String::from_iter(start),
+                String::from_iter(&rest[surplus..])
+            )
+        }
+        _ => text,
+    })
 }
 
 /// Reads the files of a task. Returns the bytes for the driver, or why the files have failed.
 ///
-/// `opener` makes an `OpenedFile` of a path. With `staging`, the rows go into data files.
+/// `opener` makes an `OpenedFile` of a path and its source. With `staging`, the rows go into data files.
 #[pyfunction]
 pub(super) fn read_task(
     py: Python<'_>,
@@ -54,7 +66,7 @@ pub(super) fn read_task(
     })?;
     if let Some(settings) = staging
         && let Ok(parts) = reply.as_mut()
-        && parts.has_rows()
+        && parts.has_rows_to_stage()
     {
         let ((location, options), parts) = (settings.into_parts()?, std::mem::take(parts));
         reply = wait(py, async {
@@ -87,8 +99,8 @@ impl Xarray {
 }
 
 impl Library for Xarray {
-    fn open(&self, path: &Path) -> Result<Box<dyn Opened + '_>, Refusal> {
-        let file = self.attempt(|py| self.opener.call1(py, (path.as_os_str(),)))?;
+    fn open(&self, path: &Path, source: &str) -> Result<Box<dyn Opened + '_>, Refusal> {
+        let file = self.attempt(|py| self.opener.call1(py, (path.as_os_str(), source)))?;
         Ok(Box::new(OpenedFile(self, file)))
     }
 }
@@ -127,6 +139,10 @@ impl Opened for OpenedFile<'_> {
 
     fn row(&mut self, number: u64) -> Result<Row, Refusal> {
         self.ask("row", (number,)).map(|row: PyNdRecordBatch| row.0)
+    }
+
+    fn warnings(&self) -> Result<Vec<String>, Refusal> {
+        self.ask("warnings", ())
     }
 }
 

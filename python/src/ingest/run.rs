@@ -25,6 +25,7 @@ pub(super) struct Request {
     on_duplicate: String,
     group: Option<String>,
     chunks: Vec<(String, u64)>,
+    valid_range: bool,
     force: bool,
     delete_missing: bool,
     workers: Option<NonZeroUsize>,
@@ -46,6 +47,7 @@ pub(super) struct Report {
     failed: BTreeMap<String, String>,
     left_out: BTreeMap<String, Vec<String>>,
     skipped: u64,
+    notes: BTreeMap<String, Vec<String>>,
     warnings: Vec<String>,
 }
 
@@ -67,7 +69,7 @@ pub(super) fn run_ingest(
     let interval = Duration::try_from_secs_f64(request.commit_seconds.max(0.0));
     options.commit_interval = interval.unwrap_or(Duration::MAX);
     options.source_options = request.source_options;
-    options.casting = write.casting;
+    (options.casting, options.valid_range) = (write.casting, request.valid_range);
     options.column_defaults = write.column_defaults;
     options.column_options = write.column_options;
     let report = wait_and_serve(py, |caller| {
@@ -92,6 +94,7 @@ pub(super) fn run_ingest(
         failed: report.failed,
         left_out: report.left_out,
         skipped: report.skipped,
+        notes: report.notes,
         warnings: report.warnings,
     })
 }

@@ -2,11 +2,12 @@
 
 use arrow::array::AsArray;
 use lance_nd::internal::convert::{
-    Attribute, Dataset, Date, DateKind, Dates, Entries, Packing, RestoredVariable, Tagged, Values,
-    Variable,
+    Attribute, Dataset, Date, DateKind, Dates, Entries, Field, Group, Packing, RestoredVariable,
+    Shown, Tagged, Values, Variable,
 };
-use lance_nd::internal::row::{Attributes, NdArray};
+use lance_nd::internal::row::{Attributes, Dimension, NdArray};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
@@ -59,6 +60,21 @@ impl PyValues {
         Ok(Self(Values::Dates(Dates { kind, values })))
     }
 
+    /// Each field has a name, its shape in one element, the JSON of its dtype, and its values.
+    #[staticmethod]
+    fn fields(fields: Vec<(String, Vec<u32>, String, Bound<'_, Self>)>) -> PyResult<Self> {
+        let fields = fields.into_iter().map(|(name, shape, dtype, values)| {
+            let (dtype, values) = (Tagged::from_json(dtype).or_raise()?, values.get().0.clone());
+            Ok(Field {
+                name,
+                shape,
+                dtype,
+                values,
+            })
+        });
+        Ok(Self(Values::Fields(fields.collect::<PyResult<_>>()?)))
+    }
+
     /// Dates as the plain rules store them: a NumPy array of this shape, and its mask.
     fn timestamps<'py>(&self, shape: &Bound<'py, PyTuple>) -> PyResult<numpy::Parts<'py>> {
         match &self.0 {
@@ -66,6 +82,7 @@ impl PyValues {
                 numpy::from_arrow(shape, &dates.timestamps().map_err(value_error)?)
             }
             Values::Plain(values) | Values::Text(values, _) => numpy::from_arrow(shape, values),
+            Values::Fields(_) => Err(not_one_array()),
         }
     }
 }
@@ -87,11 +104,34 @@ pub(super) struct Described<'py> {
 /// The name of an attribute, and either its text, or its JSON and what SQL is to see of it.
 pub(super) type Entry<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
+/// The attributes of a group, and its encoding.
+type Metadata<'py> = (Vec<Entry<'py>>, Vec<(String, String)>);
+
+/// The variables, the metadata of the root and of each other group, and the JSON of the layout.
+pub(super) type DescribedDataset<'py> = (
+    Vec<Described<'py>>,
+    Metadata<'py>,
+    Vec<(String, Metadata<'py>)>,
+    Option<String>,
+);
+
+fn not_one_array() -> PyErr {
+    PyTypeError::new_err("compound values are not one array")
+}
+
+fn group((attrs, encoding): Metadata<'_>) -> PyResult<Group> {
+    Ok(Group {
+        attrs: self::attrs(attrs)?,
+        encoding: tagged(encoding)?,
+    })
+}
+
 pub(super) fn dataset(
-    variables: Vec<Described<'_>>,
-    attrs: Vec<Entry<'_>>,
-    encoding: Vec<(String, String)>,
+    (variables, root, groups, layout): DescribedDataset<'_>,
 ) -> PyResult<Dataset> {
+    let groups = groups
+        .into_iter()
+        .map(|(path, own)| Ok((path, group(own)?)));
     let variables = variables.into_iter().map(|described| {
         let (py, subject) = (
             described.sizes.py(),
@@ -99,10 +139,13 @@ pub(super) fn dataset(
         );
         variable(described).map_err(|error| about(py, error, &subject))
     });
+    let (variables, root) = (variables.collect::<PyResult<_>>()?, group(root)?);
     Ok(Dataset {
-        variables: variables.collect::<PyResult<_>>()?,
-        attrs: self::attrs(attrs)?,
-        encoding: tagged(encoding)?,
+        variables,
+        attrs: root.attrs,
+        encoding: root.encoding,
+        groups: groups.collect::<PyResult<_>>()?,
+        layout: layout.map(Tagged::from_json).transpose().or_raise()?,
     })
 }
 
@@ -117,6 +160,7 @@ fn variable(described: Described<'_>) -> PyResult<Variable> {
         encoding: tagged(described.encoding)?,
         is_coordinate: described.is_coordinate,
         has_index: described.has_index,
+        shown: Shown::default(),
     })
 }
 
@@ -145,9 +189,19 @@ fn tagged(entries: Vec<(String, String)>) -> PyResult<Entries<Tagged>> {
 pub(super) fn restored(py: Python<'_>, variable: RestoredVariable) -> PyResult<Bound<'_, PyAny>> {
     let values = match variable.values {
         Values::Plain(values) => {
-            let array = NdArray::try_new(values, variable.dims.clone(), Attributes::default());
+            // The names go beside the array, which could not hold one twice.
+            let axes = variable
+                .dims
+                .iter()
+                .enumerate()
+                .map(|(axis, dim)| Dimension {
+                    name: axis.to_string(),
+                    size: dim.size,
+                });
+            let array = NdArray::try_new(values, axes.collect(), Attributes::default());
             PyNdArray(array.or_raise()?).into_bound_py_any(py)?
         }
+        Values::Fields(_) => return Err(not_one_array()),
         Values::Text(values, form) => text::unpack(py, values.as_string(), &form)?.into_any(),
         Values::Dates(Dates { kind, values }) => {
             let fields = |Date {

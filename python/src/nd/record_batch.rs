@@ -14,10 +14,12 @@ use pyo3::types::{PyBytes, PyCapsule, PyDict, PyTuple};
 
 use super::array::PyNdArray;
 use super::callbacks::callbacks;
-use super::lossless::{self, Described, Entry};
+use super::lossless::{self, DescribedDataset};
 use super::{attributes, dims, name_of, pyarrow, value_error};
 use crate::errors::{NdFormatError, OrRaise, guard};
 use crate::ffi::{export_schema, export_stream, import_batches};
+
+type Restored<'py> = (Vec<Bound<'py, PyAny>>, String, bool);
 
 /// One dataset: an `NdArray` per variable, and global attributes.
 #[pyclass(name = "NdRecordBatch", module = "lance_nd", mapping, from_py_object)]
@@ -26,7 +28,7 @@ pub(crate) struct PyNdRecordBatch(pub Row);
 
 impl PyNdRecordBatch {
     fn plain(data: NdRecordBatch) -> Self {
-        Self(Row { data, record: None })
+        Self(Row::new(data, None))
     }
 
     fn encoded(&self) -> PyResult<RecordBatch> {
@@ -173,10 +175,10 @@ impl PyNdRecordBatch {
         let row = rows.into_iter().next();
         let row = row.ok_or_else(|| NdFormatError::new_err("the pickle holds no dataset"))?;
         let data = row.with_grid(dims::from_sizes(target)?);
-        Ok(Self(Row {
-            data: data.map_err(value_error)?,
-            record: record.map(Arc::from),
-        }))
+        Ok(Self(Row::new(
+            data.map_err(value_error)?,
+            record.map(Arc::from),
+        )))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -206,8 +208,8 @@ impl PyNdRecordBatch {
 
     fn _with_record(&self, record: &[u8]) -> Self {
         Self(Row {
-            data: self.0.data.clone(),
             record: Some(record.into()),
+            ..self.0.clone()
         })
     }
 
@@ -232,24 +234,23 @@ impl PyNdRecordBatch {
 
     /// The row of a dataset by the lossless rules.
     #[staticmethod]
-    fn _lossless(
-        variables: Vec<Described<'_>>,
-        attrs: Vec<Entry<'_>>,
-        encoding: Vec<(String, String)>,
-    ) -> PyResult<Self> {
-        let dataset = lossless::dataset(variables, attrs, encoding)?;
+    fn _lossless(dataset: DescribedDataset<'_>, meaning: (bool, bool, bool)) -> PyResult<Self> {
+        let (dataset, (masks, times, valid_range)) = (lossless::dataset(dataset)?, meaning);
+        let meaning = convert::Meaning {
+            masks,
+            times,
+            valid_range,
+        };
         guard(|| {
-            convert::lossless(dataset, None)
+            convert::meant_row(dataset, None, meaning)
                 .map(Self)
                 .map_err(value_error)
         })
     }
 
-    /// The variables that the lossless rules took, and the JSON of all attributes and encodings.
-    fn _restored<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<Option<(Vec<Bound<'py, PyAny>>, String)>> {
+    /// The variables that the lossless rules took, the JSON of all attributes and encodings, and
+    /// whether some variables are left out.
+    fn _restored<'py>(&self, py: Python<'py>) -> PyResult<Option<Restored<'py>>> {
         let Some(restored) = guard(|| convert::restore(&self.0).or_raise())? else {
             return Ok(None);
         };
@@ -260,7 +261,12 @@ impl PyNdRecordBatch {
         Ok(Some((
             variables.collect::<PyResult<_>>()?,
             restored.metadata,
+            restored.is_projected,
         )))
+    }
+
+    fn _layout(&self) -> PyResult<Option<String>> {
+        convert::layout(self.0.record.as_deref()).or_raise()
     }
 
     fn _position(&self) -> PyResult<Vec<(String, (u64, u64))>> {

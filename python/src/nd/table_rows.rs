@@ -43,7 +43,7 @@ pub(crate) fn decode(batch: &RecordBatch) -> Result<Vec<PyNdRecordBatch>> {
     let rows = rows.into_iter().enumerate().map(|(index, data)| {
         let records = records.filter(|records| records.is_valid(index));
         let record = records.map(|records| records.value(index).into());
-        PyNdRecordBatch(Row { data, record })
+        PyNdRecordBatch(Row::new(data, record))
     });
     Ok(rows.collect())
 }

@@ -7,7 +7,9 @@ use std::path::{Component, Path, PathBuf, is_separator};
 
 use super::listing::Listing;
 use super::pattern::{Pattern, Place, has_wildcard};
+use crate::ingest::names::Look;
 use crate::ingest::source::Source;
+use crate::ingest::unpack::decompressed;
 use crate::{Error, Result};
 
 const ZARR_MARKERS: [&str; 3] = ["zarr.json", ".zgroup", ".zmetadata"];
@@ -80,7 +82,7 @@ impl Search {
             self.takes_all_names = has_choice || !pattern.is_empty();
             self.walk(&root, &pattern, pattern.start());
         } else if pattern.is_empty() && fs::symlink_metadata(&root).is_ok() {
-            self.add_file(&root);
+            self.add_file(&root, false);
         }
         self.listing.root = root.to_string_lossy().into();
         Ok(std::mem::take(&mut self.listing))
@@ -111,7 +113,7 @@ impl Search {
         };
         let is_marker = |entry: &DirEntry| ZARR_MARKERS.iter().any(|it| entry.file_name() == *it);
         if pattern.has_matched(place) && entries.iter().any(is_marker) {
-            return self.add_file(folder);
+            return self.add_file(folder, false);
         }
         entries.sort_by_cached_key(DirEntry::file_name);
         for entry in entries {
@@ -122,15 +124,23 @@ impl Search {
                     self.walk(&path, pattern, inside);
                 }
             } else if pattern.takes_file(place, &name) {
-                self.add_file(&path);
+                self.add_file(&path, false);
+            } else if pattern.considers_file(place, &name) && path.is_file() {
+                let look = fs::File::open(&path).map(|it| Look::of(&name, decompressed(it)));
+                match look.unwrap_or(Look::OtherData) {
+                    Look::Netcdf | Look::Zip => self.add_file(&path, true),
+                    Look::OtherData => self.listing.pass_over(path.to_string_lossy().into()),
+                    Look::NoData => {}
+                }
             }
         }
     }
 
-    fn add_file(&mut self, path: &Path) {
+    fn add_file(&mut self, path: &Path, is_guess: bool) {
         let source = self.examine(path);
         let source = source.map_err(|error| format!("cannot read the file: {error}"));
-        self.listing.add(path.to_string_lossy().into(), source);
+        self.listing
+            .add(path.to_string_lossy().into(), source, is_guess);
     }
 
     /// It takes one call to the system for a file that is no link, beside others in its folder.

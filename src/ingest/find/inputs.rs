@@ -47,14 +47,18 @@ pub async fn find(inputs: Vec<String>, options: &IngestOptions, files: &Files) -
         for (input, mut listing) in searched {
             (listing.files.iter_mut()).for_each(|it| it.is_chosen = choice.takes(&it.path, root));
             (listing.problems).retain(|path, _| !choice.excludes(path, root));
+            (listing.passed_over).retain(|path, _| choice.takes(path, root));
             if listing.files.is_empty() {
                 listing.problems.entry(input).or_insert(NO_MATCH.into());
             }
             all.files.append(&mut listing.files);
             all.problems.append(&mut listing.problems);
+            all.passed_over.append(&mut listing.passed_over);
         }
-        all.files.sort_by(|a, b| a.path.cmp(&b.path));
+        all.files
+            .sort_by(|a, b| (&a.path, a.is_guess).cmp(&(&b.path, b.is_guess)));
         all.files.dedup_by(|a, b| a.path == b.path);
+        all.pass_over_twins();
         Ok(all)
     };
     files.session.runtime().run_blocking(on_disk).await

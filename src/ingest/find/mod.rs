@@ -10,5 +10,3 @@ mod remote;
 pub(super) use disk::resolved;
 pub(super) use inputs::find;
 pub(super) use listing::{Found, Listing};
-pub use pattern::NETCDF_SUFFIXES;
-pub(super) use pattern::has_netcdf_suffix;

@@ -2,17 +2,8 @@
 
 use glob::MatchOptions;
 
+use crate::ingest::names::is_netcdf_name;
 use crate::{Error, Result};
-
-/// How the names of the files that a folder gives may end.
-pub const NETCDF_SUFFIXES: [&str; 8] = ["nc", "nc3", "nc4", "cdf", "netcdf", "h5", "hdf5", "he5"];
-
-pub fn has_netcdf_suffix(name: &str) -> bool {
-    let suffix = name.rsplit_once('.').map_or("", |(_, suffix)| suffix);
-    NETCDF_SUFFIXES
-        .iter()
-        .any(|it| it.eq_ignore_ascii_case(suffix))
-}
 
 pub(super) fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '['])
@@ -101,7 +92,12 @@ impl Pattern {
     }
 
     pub fn takes_file(&self, place: Place, name: &str) -> bool {
-        (self.has_matched(place) && !name.starts_with('.') && has_netcdf_suffix(name))
+        (self.considers_file(place, name) && is_netcdf_name(name))
             || (!self.is_for_folders && self.has_matched(self.after(place, name)))
+    }
+
+    /// Whether the file is in a folder that gives all its NetCDF files, whatever their names.
+    pub fn considers_file(&self, place: Place, name: &str) -> bool {
+        self.has_matched(place) && !name.starts_with('.')
     }
 }

@@ -7,6 +7,7 @@ use object_store::path::Path;
 use super::listing::Listing;
 use super::pattern::{Pattern, Place, has_wildcard};
 use crate::ingest::fetch::{Files, REQUESTS_AT_ONCE, split_uri, store_error};
+use crate::ingest::names::{is_document_name, is_zip_name};
 use crate::ingest::source::Source;
 use crate::table::store::{SCHEMES, Store};
 use crate::{Error, Result};
@@ -40,14 +41,14 @@ pub(super) async fn search(files: &Files, uri: &str) -> Result<Listing> {
         if !rest.is_empty() && !rest.contains('*') && last.is_none() {
             // A name may hold a `[`. Some stores refuse to say that a folder is no object.
             if let Ok(Some(object)) = files.object(uri).await {
-                return Ok(vec![object]);
+                return Ok(vec![(object, true)]);
             }
         }
         let objects = objects(&store, folder, &pattern).await;
         let objects = objects.map_err(|error| store_error(&store, "list the files", error))?;
         Ok(objects
             .iter()
-            .map(|it| Source::of_object(root, it))
+            .map(|(it, is_taken)| (Source::of_object(root, it), *is_taken))
             .collect())
     };
     let mut listing = Listing {
@@ -55,10 +56,23 @@ pub(super) async fn search(files: &Files, uri: &str) -> Result<Listing> {
         ..Listing::default()
     };
     match found.await {
-        Ok(sources) => (sources.into_iter()).for_each(|it| listing.add(it.path.clone(), Ok(it))),
+        Ok(sources) => {
+            (sources.into_iter()).for_each(|(it, is_taken)| enter(&mut listing, it, is_taken))
+        }
         Err::<_, Error>(error) => drop(listing.problems.insert(uri.into(), error.to_string())),
     }
     Ok(listing)
+}
+
+/// Looking into an object would take a request on every run, so its name decides.
+fn enter(listing: &mut Listing, object: Source, is_taken: bool) {
+    let path = object.path.clone();
+    match path.split_once(".zarr/") {
+        _ if is_taken || is_zip_name(&path) => listing.add(path, Ok(object), !is_taken),
+        Some((store, _)) => listing.pass_over(format!("{store}.zarr")),
+        None if object.size > 0 && !is_document_name(&path) => listing.pass_over(path),
+        None => {}
+    }
 }
 
 /// No bucket has a `:` in its name, and only Azure's have an `@`. A `?` may be a wildcard.
@@ -73,11 +87,12 @@ fn has_credentials(uri: &str) -> bool {
         || uri.split('?').skip(1).any(is_query)
 }
 
+/// The objects that the pattern considers, and whether it takes each.
 async fn objects(
     store: &Store,
     folder: Path,
     pattern: &Pattern,
-) -> object_store::Result<Vec<ObjectMeta>> {
+) -> object_store::Result<Vec<(ObjectMeta, bool)>> {
     let client = &store.objects.inner;
     let (mut folders, mut found) = (vec![(folder, pattern.start())], Vec::new());
     for _ in 0..LEVELS_BY_NAME {
@@ -92,7 +107,7 @@ async fn objects(
             });
         for (list, folder, place) in futures::future::try_join_all(lists).await? {
             let objects = list.objects.into_iter();
-            found.extend(objects.filter(|it| is_taken(pattern, &folder, place, &it.location)));
+            found.extend(objects.filter_map(|it| considered(pattern, &folder, place, it)));
             folders.extend(list.common_prefixes.into_iter().filter_map(|below| {
                 let place = pattern.enter(place, below.filename()?)?;
                 Some((below, place))
@@ -100,11 +115,10 @@ async fn objects(
         }
     }
     let lists = stream::iter(folders).map(|(folder, place)| async move {
-        let taken =
-            |it: &ObjectMeta| std::future::ready(is_taken(pattern, &folder, place, &it.location));
+        let taken = |it| std::future::ready(Ok(considered(pattern, &folder, place, it)));
         client
             .list(Some(&folder))
-            .try_filter(taken)
+            .try_filter_map(taken)
             .try_collect::<Vec<_>>()
             .await
     });
@@ -117,13 +131,18 @@ async fn objects(
     Ok(found)
 }
 
-/// Whether the pattern takes an object somewhere below the folder that is at `place`.
-fn is_taken(pattern: &Pattern, folder: &Path, place: Place, object: &Path) -> bool {
-    let names: Vec<_> = object.prefix_match(folder).into_iter().flatten().collect();
-    names.split_last().is_some_and(|(name, folders)| {
-        let enter =
-            |place, name: &object_store::path::PathPart| pattern.enter(place, name.as_ref());
-        let place = folders.iter().try_fold(place, enter);
-        place.is_some_and(|place| pattern.takes_file(place, name.as_ref()))
-    })
+/// The same for one object somewhere below the folder that is at `place`.
+fn considered(
+    pattern: &Pattern,
+    folder: &Path,
+    place: Place,
+    object: ObjectMeta,
+) -> Option<(ObjectMeta, bool)> {
+    let names: Vec<_> = object.location.prefix_match(folder)?.collect();
+    let (name, folders) = names.split_last()?;
+    let enter = |place, name: &object_store::path::PathPart| pattern.enter(place, name.as_ref());
+    let place = folders.iter().try_fold(place, enter)?;
+    let is_taken = pattern.takes_file(place, name.as_ref());
+    let is_considered = is_taken || pattern.considers_file(place, name.as_ref());
+    is_considered.then_some((object, is_taken))
 }

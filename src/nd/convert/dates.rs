@@ -11,7 +11,7 @@ use crate::nd::calendar::{DAY, SECOND};
 use crate::{Error, Result};
 
 /// Within the range of int64 microseconds, and of the dates that SQL can print.
-const LAST_YEAR: i64 = 250_000;
+pub(crate) const LAST_YEAR: i64 = 250_000;
 /// The end of a month that takes its surplus days, at one microsecond for each of their seconds.
 const SQUEEZED: i64 = 200_000;
 

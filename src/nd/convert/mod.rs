@@ -5,8 +5,10 @@
 mod coordinates;
 mod dataset;
 mod dates;
+mod hidden;
 mod json;
 mod lossless;
+mod names;
 mod plain;
 mod record;
 mod restore;
@@ -16,15 +18,19 @@ mod text;
 pub use coordinates::unmarked;
 #[cfg(feature = "netcdf")]
 pub(crate) use coordinates::{COORDINATES, is_space, words};
-pub use dataset::{Attribute, Dataset, Row, Values, Variable};
+pub use dataset::{Attribute, Dataset, Field, Group, Row, Shown, Values, Variable};
+#[cfg(feature = "netcdf")]
+pub(crate) use dates::LAST_YEAR;
 pub use dates::{Date, DateKind, Dates};
 pub use json::Entries;
 #[cfg(feature = "netcdf")]
 pub(crate) use json::to_ascii;
 pub use lossless::{lossless, with_global_attrs};
+#[cfg(feature = "netcdf")]
+pub(crate) use names::{free_name, in_group, split_group};
 pub use plain::{marked, plain};
-pub(crate) use record::inflated;
-pub use record::{Position, position, with_position};
+pub use record::{Position, layout, position, with_position};
+pub(crate) use record::{inflated, spells_numerals, with_column};
 pub use restore::{Restored, RestoredVariable, restore};
 pub use tagged::Tagged;
 #[cfg(feature = "netcdf")]

@@ -19,16 +19,20 @@ pub fn plain(dataset: Dataset, position: Option<Position>) -> Result<Row> {
         Ok((name.clone(), array(variable).map_err(about)?))
     });
     let variables = variables.collect::<Result<_>>()?;
-    Ok(Row {
-        data: marked(variables, pack_attrs(dataset.attrs).0, &is_coordinate)?,
-        record: position.map(|at| with_position(None, at)).transpose()?,
-    })
+    Ok(Row::new(
+        marked(variables, pack_attrs(dataset.attrs).0, &is_coordinate)?,
+        position.map(|at| with_position(None, at)).transpose()?,
+    ))
 }
 
 fn array(variable: Variable) -> Result<NdArray> {
     let values = match variable.values {
         Values::Plain(values) | Values::Text(values, _) => values,
         Values::Dates(dates) => Arc::new(dates.timestamps()?),
+        Values::Fields(_) => {
+            let reason = "a compound type needs casting=\"lossless\"";
+            return Err(Error::InvalidArgument(reason.into()));
+        }
     };
     NdArray::try_new(values, variable.dims, pack_attrs(variable.attrs).0)
 }

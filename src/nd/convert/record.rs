@@ -23,19 +23,38 @@ pub type Position = Entries<(u64, u64)>;
 /// What a dataset was before it was stored. The plain rules leave only a chunk's position.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Record {
+    /// Whether it has the text of attributes that are numerals. It comes first, to be found fast.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub numerals: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variables: Option<Entries<VariableRecord>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attrs: Option<Entries<Tagged>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<Entries<Tagged>>,
+    #[serde(default, skip_serializing_if = "Entries::is_empty")]
+    pub groups: Entries<GroupRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Tagged>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chunk: Option<Position>,
 }
 
-/// What a variable was before it was stored.
 #[derive(Debug, Serialize, Deserialize)]
+pub(super) struct GroupRecord {
+    pub attrs: Entries<Tagged>,
+    pub encoding: Entries<Tagged>,
+}
+
+/// What a column was before it was stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct VariableRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compound: Option<Tagged>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dims: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pandas: Option<String>,
     pub dtype: Tagged,
@@ -45,6 +64,10 @@ pub(super) struct VariableRecord {
     pub calendar: Option<DateForm>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nanoseconds: Option<Tagged>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<Tagged>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub numbers: Option<Tagged>,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub rounds: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -55,6 +78,29 @@ pub(super) struct VariableRecord {
     pub attrs: Entries<Tagged>,
     #[serde(default, skip_serializing_if = "Entries::is_empty")]
     pub encoding: Entries<Tagged>,
+}
+
+impl VariableRecord {
+    /// That of a data variable which is stored as it is.
+    pub fn new(dtype: Tagged) -> Self {
+        Self {
+            name: None,
+            compound: None,
+            dims: None,
+            pandas: None,
+            dtype,
+            text: None,
+            calendar: None,
+            nanoseconds: None,
+            hidden: None,
+            numbers: None,
+            rounds: false,
+            coord: false,
+            index: false,
+            attrs: Entries::default(),
+            encoding: Entries::default(),
+        }
+    }
 }
 
 impl Record {
@@ -112,4 +158,32 @@ pub fn with_position(record: Option<&[u8]>, position: Position) -> Result<Arc<[u
     let mut record = Record::from_bytes(record)?;
     record.chunk = Some(position);
     record.to_bytes()
+}
+
+/// The JSON of the layout of the file from which the row with this record came.
+pub fn layout(record: Option<&[u8]>) -> Result<Option<String>> {
+    Ok(Record::from_bytes(record)?
+        .layout
+        .map(|it| it.json().into()))
+}
+
+/// Whether the record gives back the row's numerals after a table has made numbers of them.
+pub(crate) fn spells_numerals(record: &[u8]) -> bool {
+    const START: &[u8] = br#"{"numerals":true"#;
+    let mut start = [0; START.len()];
+    let mut stream = ZlibDecoder::new(record.strip_prefix(&[VERSION]).unwrap_or_default());
+    stream.read_exact(&mut start).is_ok() && start == START
+}
+
+/// The record of the same row with the column `from` called `to`, if it can tell that.
+pub(crate) fn with_column(record: &[u8], from: &str, to: &str) -> Result<Option<Arc<[u8]>>> {
+    let mut record = Record::from_bytes(Some(record))?;
+    let mut entries = record.variables.iter_mut().flat_map(|it| &mut it.0);
+    let Some((column, entry)) = entries.find(|(column, _)| column == from) else {
+        return Ok(None);
+    };
+    entry
+        .name
+        .get_or_insert(std::mem::replace(column, to.into()));
+    record.to_bytes().map(Some)
 }

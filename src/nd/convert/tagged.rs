@@ -1,13 +1,14 @@
 //! Values of Python and NumPy as JSON that keeps their types.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use arrow::array::Array;
+use arrow::array::{Array, ArrayData, ArrayRef, Float64Array, Int64Array, make_array};
+use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::{RawValue, Value, to_raw_value};
 
 use crate::{Error, Result};
 
@@ -59,21 +60,51 @@ impl Tagged {
         Self::of(&("scalar", dtype_of(numbers.data_type()), memory(numbers)))
     }
 
+    /// A NumPy scalar of any `dtype`.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn of_memory(dtype: &Self, memory: &[u8]) -> Self {
+        Self::of(&("scalar", dtype, BASE64_STANDARD.encode(memory)))
+    }
+
     /// NumPy's scalar for bytes.
     #[cfg(feature = "netcdf")]
     pub(crate) fn numpy_bytes(bytes: &[u8]) -> Self {
         Self::of(&("bytes_", BASE64_STANDARD.encode(bytes)))
     }
 
-    /// The numbers of an [`array`](Self::array) of uint16.
-    pub(super) fn uint16s(&self) -> Option<Vec<u16>> {
-        let (_, dtype, _, memory) = self.read::<(String, String, Vec<u64>, String)>()?;
-        let memory = BASE64_STANDARD.decode(memory).ok()?;
-        let pairs = memory.as_chunks().0.iter().copied();
-        match dtype.as_str() {
-            "<u2" => Some(pairs.map(u16::from_le_bytes).collect()),
-            ">u2" => Some(pairs.map(u16::from_be_bytes).collect()),
-            _ => None,
+    /// The numbers of a number, or of a NumPy scalar or array.
+    pub(crate) fn numbers(&self) -> Option<ArrayRef> {
+        let (dtype, memory) = match self.read::<Value>()? {
+            Value::Number(number) if number.is_i64() => {
+                return Some(Arc::new(Int64Array::from(vec![number.as_i64()])));
+            }
+            Value::Number(number) => {
+                return Some(Arc::new(Float64Array::from(vec![number.as_f64()])));
+            }
+            Value::Array(parts) if ["scalar", "array"].contains(&parts.first()?.as_str()?) => {
+                let memory = BASE64_STANDARD.decode(parts.last()?.as_str()?).ok()?;
+                (parts.get(1)?.as_str()?.to_owned(), memory)
+            }
+            _ => return None,
+        };
+        let (numbers, mut memory) = (number_type(&dtype)?, memory);
+        let width = numbers.primitive_width()?;
+        if dtype != dtype_of(&numbers) {
+            memory.chunks_mut(width).for_each(<[u8]>::reverse);
+        }
+        let data = ArrayData::builder(numbers).len(memory.len() / width);
+        let data = data.add_buffer(Buffer::from_slice_ref(memory)).build();
+        data.ok().map(make_array)
+    }
+
+    /// The type of numbers that a tagged dtype stands for.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn number_type(&self) -> Option<DataType> {
+        match self.read::<(&str, Value)>()?.1 {
+            Value::Array(parts) if parts.first()? == "annotated" => {
+                number_type(parts.get(1)?.as_str()?)
+            }
+            dtype => number_type(dtype.as_str()?),
         }
     }
 
@@ -88,7 +119,7 @@ impl Tagged {
     }
 
     /// The value, if its JSON has the shape of a `T`.
-    pub(super) fn read<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+    pub(crate) fn read<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         serde_json::from_str(self.json()).ok()
     }
 }
@@ -108,6 +139,26 @@ pub(crate) fn dtype_of(numbers: &DataType) -> String {
         _ => 'u',
     };
     String::from_iter([order, kind, char::from(b'0' + width as u8)])
+}
+
+/// The reverse, in either byte order.
+fn number_type(dtype: &str) -> Option<DataType> {
+    use DataType::*;
+
+    Some(match dtype.get(1..)? {
+        "f2" => Float16,
+        "f4" => Float32,
+        "f8" => Float64,
+        "i1" => Int8,
+        "i2" => Int16,
+        "i4" => Int32,
+        "i8" => Int64,
+        "u1" => UInt8,
+        "u2" => UInt16,
+        "u4" => UInt32,
+        "u8" => UInt64,
+        _ => return None,
+    })
 }
 
 fn memory(numbers: &dyn Array) -> String {

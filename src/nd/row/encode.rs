@@ -1,6 +1,5 @@
 //! From one value per row to Arrow batches.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -10,6 +9,7 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, Field, Fields, Schema};
+use foldhash::HashMap;
 
 use super::array::NdArray;
 use super::attributes::Attributes;
@@ -65,7 +65,7 @@ pub fn encode_mixed(rows: &[&NdRecordBatch]) -> Result<Vec<RecordBatch>> {
     }
     let mut batches = Vec::new();
     let (mut start, mut bytes) = (0, 0);
-    let mut types = HashMap::new();
+    let mut types = HashMap::default();
     for (index, row) in rows.iter().enumerate() {
         let size = row.used_bytes();
         let fits = bytes + size <= BATCH_BYTES
@@ -116,7 +116,7 @@ fn by_name<'a, T: Copy>(
 ) -> Vec<(&'a str, Vec<Option<T>>)> {
     let count = rows.len();
     let mut columns: Vec<(&str, Vec<Option<T>>)> = Vec::new();
-    let mut positions = HashMap::new();
+    let mut positions = HashMap::default();
     for (row, entries) in rows.enumerate() {
         for (name, entry) in entries {
             let position = *positions.entry(name).or_insert_with(|| {

@@ -6,10 +6,12 @@ use arrow::array::{Array, ArrayRef, ListArray, StringArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
 
+use super::compound;
 use crate::nd::convert::{Attribute, Entries, Tagged};
 use crate::netcdf::container::Attr;
 use crate::netcdf::refusal::{Refusal, Result};
 
+#[derive(Clone)]
 pub(super) struct Attrs<'a> {
     left: Vec<&'a (String, Attr)>,
     pub encoding: Entries<Tagged>,
@@ -37,6 +39,11 @@ impl<'a> Attrs<'a> {
         Some(&self.left.remove(index).1)
     }
 
+    /// Goes on as if the file had this attribute too.
+    pub fn assume(&mut self, attribute: &'a (String, Attr)) {
+        self.left.push(attribute);
+    }
+
     /// Moves an attribute to the encoding.
     pub fn consume(&mut self, name: &str) -> Option<&'a Attr> {
         let value = self.remove(name)?;
@@ -52,13 +59,14 @@ impl<'a> Attrs<'a> {
     }
 }
 
-fn tagged(value: &Attr) -> Tagged {
+pub(super) fn tagged(value: &Attr) -> Tagged {
     match value {
         Attr::Text(text) => Tagged::of(text),
         Attr::Texts(texts) => Tagged::container("list", texts),
         Attr::Bytes(bytes) => Tagged::numpy_bytes(bytes),
         Attr::Numbers(numbers) if numbers.len() == 1 => Tagged::scalar(numbers),
         Attr::Numbers(numbers) => Tagged::array(numbers),
+        Attr::Compound(compound, bytes) => compound::tagged(compound, bytes),
     }
 }
 
@@ -66,13 +74,14 @@ fn attribute(value: &Attr) -> Result<Attribute> {
     let shown = match value {
         Attr::Text(text) => return Ok(Attribute::Text(text.clone())),
         Attr::Bytes(_) => return Err(Refusal::declined("a global _FillValue of characters")),
-        Attr::Texts(texts) => list(Arc::new(StringArray::from_iter_values(texts))),
-        Attr::Numbers(numbers) if numbers.len() == 1 => numbers.clone(),
-        Attr::Numbers(numbers) => list(numbers.clone()),
+        Attr::Texts(texts) => Some(list(Arc::new(StringArray::from_iter_values(texts)))),
+        Attr::Numbers(numbers) if numbers.len() == 1 => Some(numbers.clone()),
+        Attr::Numbers(numbers) => Some(list(numbers.clone())),
+        Attr::Compound(..) => None,
     };
     Ok(Attribute::Other {
         tagged: tagged(value),
-        shown: Some(shown),
+        shown,
     })
 }
 

@@ -8,12 +8,10 @@ use arrow::datatypes::DataType::{self, Float32, Float64, Int64};
 use arrow::datatypes::{ArrowPrimitiveType, Float32Type, Float64Type, Int64Type};
 
 use super::attrs::Attrs;
-use super::time::{is_duration, is_time};
+use super::fills::FILLS;
+use super::time::is_duration;
 use crate::netcdf::container::Attr;
 use crate::netcdf::refusal::{Refusal, Result};
-
-/// The attributes that name missing values, in the order in which they move to the encoding.
-pub(super) const FILLS: [&str; 2] = ["missing_value", "_FillValue"];
 
 /// The steps from the stored numbers of a variable to those that it means.
 pub(super) struct Steps {
@@ -29,10 +27,10 @@ struct Mask {
     fills: Vec<ArrayRef>,
 }
 
-struct Packing {
-    to: DataType,
-    scale: Option<f64>,
-    offset: Option<f64>,
+pub(super) struct Packing {
+    pub to: DataType,
+    pub scale: Option<f64>,
+    pub offset: Option<f64>,
 }
 
 /// Whether a fill attribute has any value but NaN.
@@ -40,17 +38,22 @@ pub(super) fn names_a_value(fill: &Attr) -> Result<bool> {
     Ok(match fill {
         Attr::Numbers(numbers) => floats(numbers)?.iter().any(|fill| !fill.is_nan()),
         Attr::Texts(texts) => !texts.is_empty(),
-        Attr::Text(_) | Attr::Bytes(_) => true,
+        Attr::Text(_) | Attr::Bytes(_) | Attr::Compound(..) => true,
     })
 }
 
 impl Steps {
-    /// Consumes the attributes that describe them.
-    pub fn new(stored: &DataType, attrs: &mut Attrs<'_>) -> Result<Self> {
+    /// Consumes the attributes that describe them, but the fills only if it `masks`.
+    pub fn new(
+        stored: &DataType,
+        attrs: &mut Attrs<'_>,
+        is_time: bool,
+        masks: bool,
+    ) -> Result<Self> {
         let (mut fills, mut is_masked, mut has_fill) = (Vec::new(), false, false);
         let signed_as = other_sign(stored, attrs.text("_Unsigned"));
         for name in FILLS {
-            let Some(fill) = attrs.get(name) else {
+            let Some(fill) = attrs.get(name).filter(|_| masks) else {
                 continue;
             };
             let names_a_value = names_a_value(fill)?;
@@ -78,7 +81,7 @@ impl Steps {
         let (scale, offset) = (scalar(scale)?, scalar(offset)?);
         let is_packed = scale.is_some() || offset.is_some();
         let units = attrs.text("units").unwrap_or_default();
-        let is_temporal = is_time(units) || is_duration(units);
+        let is_temporal = is_time || is_duration(units);
         let mut mask = None;
         if is_masked {
             current = match current {
@@ -128,7 +131,7 @@ impl Steps {
     }
 }
 
-fn other_sign(stored: &DataType, unsigned: Option<&str>) -> Option<DataType> {
+pub(super) fn other_sign(stored: &DataType, unsigned: Option<&str>) -> Option<DataType> {
     use DataType::*;
 
     let pairs = [
@@ -138,7 +141,7 @@ fn other_sign(stored: &DataType, unsigned: Option<&str>) -> Option<DataType> {
         (Int64, UInt64),
     ];
     pairs.into_iter().find_map(|(signed, not)| match unsigned? {
-        "true" => (*stored == signed).then_some(not),
+        "true" | "True" => (*stored == signed).then_some(not),
         "false" => (*stored == not).then_some(signed),
         _ => None,
     })
@@ -204,7 +207,7 @@ impl Mask {
 
 impl Packing {
     /// Each of the two steps rounds. For two float32, doing it in float64 first changes nothing.
-    fn apply(&self, values: ArrayRef) -> ArrayRef {
+    pub fn apply(&self, values: ArrayRef) -> ArrayRef {
         // Adding −0.0 keeps the sign of a zero.
         let (scale, offset) = (self.scale.unwrap_or(1.0), self.offset.unwrap_or(-0.0));
         match self.to {
@@ -216,14 +219,14 @@ impl Packing {
     }
 }
 
-fn floats(numbers: &ArrayRef) -> Result<Vec<f64>> {
+pub(super) fn floats(numbers: &ArrayRef) -> crate::Result<Vec<f64>> {
     Ok(cast(numbers, &Float64)?
         .as_primitive::<Float64Type>()
         .values()
         .to_vec())
 }
 
-fn reinterpret(integers: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+pub(super) fn reinterpret(integers: &ArrayRef, to: &DataType) -> crate::Result<ArrayRef> {
     let data = integers.to_data().into_builder().data_type(to.clone());
     Ok(make_array(data.build()?))
 }

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use arrow::array::StringArray;
 
 use super::attrs::Attrs;
-use super::numbers::{FILLS, names_a_value};
+use super::fills::FILLS;
+use super::numbers::names_a_value;
 use super::time::is_time;
 use crate::nd::convert::{Element, Packing, TextPacker, Values};
 use crate::netcdf::container::Attr;
@@ -25,7 +26,7 @@ impl<'a> Fills<'a> {
                     Attr::Bytes(bytes) => fills.push(Element::Bytes(before_nuls(bytes))),
                     Attr::Text(text) => fills.push(Element::Str(text)),
                     Attr::Texts(texts) => fills.extend(texts.iter().map(|it| Element::Str(it))),
-                    Attr::Numbers(_) => {}
+                    Attr::Numbers(_) | Attr::Compound(..) => {}
                 }
             }
         }
@@ -116,7 +117,11 @@ fn decode<'a>(bytes: &'a [u8], encoding: &str) -> Result<Cow<'a, str>> {
             )));
         }
     };
-    text.ok_or_else(|| Refusal::Failed(format!("the text is not in its _Encoding, {encoding}")))
+    text.ok_or_else(|| {
+        Refusal::declined(format_args!(
+            "text that is not in its _Encoding, {encoding}"
+        ))
+    })
 }
 
 /// NumPy's type for all these strings.

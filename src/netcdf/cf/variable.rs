@@ -2,21 +2,22 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, UInt8Type};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::UInt8Type;
 
 use super::attrs::Attrs;
-use super::numbers::Steps;
-use super::text;
-use super::time::{Times, Way, is_duration, is_time};
-use crate::nd::convert::{COORDINATES, Tagged, Values, Variable, dtype_of};
+use super::numeric::{Choice, Numeric};
+use super::{compound, text};
+use crate::nd::convert::{COORDINATES, Entries, Field, Shown, Tagged, Values, Variable, dtype_of};
 use crate::nd::row::Dimension;
-use crate::netcdf::container::{Axis, Container, Kind, Stored, count, runs};
+use crate::netcdf::container::{Axis, Compound, Container, Kind, Stored, count, runs};
 use crate::netcdf::refusal::{Refusal, Result};
 
-/// Up to this many times are looked at together, so that all chunks get one type.
-const TIMES_AT_ONCE: u64 = 2 << 20;
+/// Up to this many numbers are looked at together, so that all chunks get one type.
+const NUMBERS_AT_ONCE: u64 = 2 << 20;
+
+/// In the encoding of a variable that had to be renamed.
+pub(super) const ORIGINAL_NAME: &str = "original_name";
 
 /// A variable of a file, and what is known from all of its values.
 pub(super) struct Source {
@@ -24,19 +25,29 @@ pub(super) struct Source {
     /// Whether its last dimension is that of the characters of a text.
     pub is_joined: bool,
     pub is_coordinate: bool,
+    /// The number of its attributes in the file. Any others are inherited.
+    pub own_attrs: usize,
+    original_name: Option<String>,
     /// All of its strings, and their dtype.
     strings: Option<(ArrayRef, String)>,
-    way: Option<Way>,
+    choice: Option<Choice>,
 }
 
 impl Source {
-    pub fn new(index: usize, is_joined: bool) -> Self {
+    pub fn new(
+        index: usize,
+        is_joined: bool,
+        own_attrs: usize,
+        original_name: Option<String>,
+    ) -> Self {
         Self {
             index,
             is_joined,
             is_coordinate: false,
             strings: None,
-            way: None,
+            choice: None,
+            own_attrs,
+            original_name,
         }
     }
 
@@ -60,9 +71,9 @@ impl Source {
         let dims = dimensions(axes, region)?;
         let mut attrs = Attrs::new(&stored.attrs);
         let (values, dtype) = match &stored.kind {
-            Kind::Number(number) => {
+            Kind::Number(_) => {
                 describe_storage(stored, &mut attrs);
-                self.numbers(stored, number, container, region, &mut attrs)?
+                self.numbers(stored, container, region, &mut attrs, lossless)?
             }
             Kind::Char => {
                 describe_storage(stored, &mut attrs);
@@ -77,6 +88,16 @@ impl Source {
                 text::characters(bytes, count, width, &mut attrs, lossless)?
             }
             Kind::String => self.strings(stored, container, region, &mut attrs, lossless)?,
+            Kind::Compound(compound) => {
+                describe_storage(stored, &mut attrs);
+                let bytes = container.read(self.index, stored, region)?;
+                let bytes = bytes.as_primitive::<UInt8Type>().values();
+                (fields(compound, bytes)?, String::new())
+            }
+        };
+        let dtype = match &stored.kind {
+            Kind::Compound(compound) => compound::dtype(compound),
+            _ => Tagged::of(&dtype),
         };
         if attrs
             .consume(COORDINATES)
@@ -84,60 +105,50 @@ impl Source {
         {
             return Err(Refusal::declined("coordinates that are not a text"));
         }
+        if let Some(name) = &self.original_name {
+            attrs.encoding.set(ORIGINAL_NAME, Tagged::of(name));
+        }
         let (attrs, encoding) = attrs.finish()?;
         Ok(Variable {
             name: stored.name.clone(),
             dims,
-            dtype: Tagged::of(&dtype),
+            dtype,
             pandas: None,
             values,
             attrs,
             encoding,
             is_coordinate: self.is_coordinate,
             has_index: self.has_index(stored),
+            shown: Shown::default(),
         })
     }
 
     fn numbers(
         &mut self,
         stored: &Stored,
-        number: &DataType,
         container: &dyn Container,
         region: &[Range<u64>],
         attrs: &mut Attrs<'_>,
+        lossless: bool,
     ) -> Result<(Values, String)> {
-        let (units, dtype) = (attrs.text("units"), attrs.text("dtype"));
-        if units.is_some_and(is_duration) && dtype.is_some_and(|it| it.starts_with("timedelta64")) {
-            return Err(Refusal::declined("timedeltas"));
-        }
-        if attrs.get("_Encoding").is_some() {
-            return Err(Refusal::declined("numbers with an _Encoding"));
-        }
-        let (steps, index) = (Steps::new(number, attrs)?, self.index);
-        let read = |region: &[_]| steps.apply(container.read(index, stored, region)?);
-        let Some(units) = units.filter(|units| is_time(units)) else {
-            let mut values = read(region)?;
-            if dtype == Some("bool") {
-                attrs.consume("dtype");
-                values = cast(&values, &DataType::Boolean)?;
-            }
-            let dtype = dtype_of(values.data_type());
-            return Ok((Values::Plain(values), dtype));
+        let (index, whole) = (self.index, stored.whole());
+        let read = |region: &[_]| container.read(index, stored, region);
+        let numeric = |is_whole| Numeric {
+            inherited: &stored.attrs.0[self.own_attrs..],
+            lossless,
+            is_whole,
         };
-        attrs.consume("units");
-        let calendar = attrs.consume("calendar");
-        let calendar = calendar.map_or(Some("standard"), |it| it.text());
-        let calendar = calendar.filter(|_| dtype != Some("bool"));
-        let times = Times::new(
-            units,
-            calendar.ok_or_else(|| Refusal::declined("its calendar"))?,
-        )?;
-        let whole = stored.whole();
-        if self.way.is_none() && region != whole && count(&whole) <= TIMES_AT_ONCE {
-            self.way = Some(times.decode(&read(&whole)?, None)?.2);
+        let is_unseen = self.choice.is_none() && region != whole;
+        if is_unseen && count(&whole) <= NUMBERS_AT_ONCE && Choice::is_open(&stored.kind, attrs) {
+            self.choice = Some(
+                numeric(true)
+                    .decode(read(&whole)?, &mut attrs.clone(), None)?
+                    .2,
+            );
         }
-        let (values, dtype, _) = times.decode(&read(region)?, self.way)?;
-        Ok((values, dtype.into()))
+        let (values, dtype, _) =
+            numeric(region == whole).decode(read(region)?, attrs, self.choice)?;
+        Ok((values, dtype))
     }
 
     /// xarray converts strings as it opens a file, and forgets how they were stored.
@@ -168,12 +179,42 @@ impl Source {
     }
 }
 
-/// The entries of the encoding that tell how numbers or characters were stored.
+/// No attribute is applied to them.
+fn fields(compound: &Compound, bytes: &[u8]) -> Result<Values> {
+    let fields = compound::leaves(compound).into_iter().map(|leaf| {
+        let bytes = leaf.bytes(bytes.chunks(compound.size));
+        let (values, dtype) = match leaf.number_type() {
+            Some(number) => (
+                Values::Plain(compound::numbers(number, &bytes)?),
+                dtype_of(number),
+            ),
+            None => {
+                let none = Entries::default();
+                text::characters(&bytes, bytes.len(), None, &mut Attrs::new(&none), true)?
+            }
+        };
+        Ok(Field {
+            name: leaf.name,
+            shape: leaf.shape,
+            dtype: Tagged::of(&dtype),
+            values,
+        })
+    });
+    Ok(Values::Fields(fields.collect::<Result<_>>()?))
+}
+
+/// The entries of the encoding that tell how values other than strings were stored.
 fn describe_storage(stored: &Stored, attrs: &mut Attrs<'_>) {
     let order = if stored.is_big_endian { ">" } else { "<" };
-    let dtype = match &stored.kind {
-        Kind::Number(number) => dtype_of(number).replace(['<', '>'], order),
-        _ => "|S1".into(),
+    let dtype = match (&stored.kind, &stored.user_type) {
+        (Kind::Number(number), None) => Tagged::of(&dtype_of(number).replace(['<', '>'], order)),
+        (Kind::Number(number), Some(own)) => {
+            let labels = ("enum", Tagged::container("dict", &own.labels));
+            let metadata = ("dict", labels, ("enum_name", &own.name));
+            Tagged::of(&("annotated", dtype_of(number), metadata))
+        }
+        (Kind::Compound(compound), _) => compound::dtype(compound),
+        _ => Tagged::of("|S1"),
     };
     attrs.encoding.set("dtype", Tagged::of(&("dtype", dtype)));
     for (name, value) in &stored.settings {
@@ -196,7 +237,7 @@ fn dimensions(axes: &[Axis], region: &[Range<u64>]) -> Result<Vec<Dimension>> {
     i32::try_from(count(region)).map_err(|_| too_many())?;
     let dims = axes.iter().zip(region).map(|(axis, range)| {
         Ok(Dimension {
-            name: axis.name.clone(),
+            name: axis.full_name().into(),
             size: (range.end - range.start)
                 .try_into()
                 .map_err(|_| too_many())?,

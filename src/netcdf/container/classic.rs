@@ -12,7 +12,7 @@ use netcdf_reader::classic::data::compute_record_stride;
 use netcdf_reader::classic::header::{ClassicHeader, parse_header};
 use netcdf_reader::{NcAttrValue, NcAttribute, NcFormat, NcType, NcVariable};
 
-use super::header::{Attr, Axis, Container, Header, Kind, Stored, without_nuls};
+use super::header::{Attr, Axis, Container, Contents, Dim, Header, Kind, Stored, without_nuls};
 use super::region::{count, runs};
 use crate::nd::convert::Entries;
 use crate::netcdf::refusal::{Refusal, Result};
@@ -129,25 +129,41 @@ fn end(variable: &NcVariable, stride: u64) -> u64 {
     start.saturating_add(size)
 }
 
-pub(super) fn open(bytes: DynStorage, format: NcFormat) -> Result<(Header, Box<dyn Container>)> {
+pub(super) fn open(bytes: DynStorage, format: NcFormat) -> Result<Contents> {
     let Parsed { header, stride, .. } = parse(&bytes, format)?;
     let places = header.variables.iter();
     let places = places
         .map(|it| (it.data_offset, it.is_record_var))
         .collect();
-    let unlimited = header.dimensions.into_iter().filter(|dim| dim.is_unlimited);
+    let dims = header.dimensions.into_iter().map(|dim| Dim {
+        name: name(dim.name),
+        size: if dim.is_unlimited {
+            header.numrecs
+        } else {
+            dim.size
+        },
+        is_unlimited: dim.is_unlimited,
+    });
     let header = Header {
         variables: (header.variables.into_iter().map(variable)).collect::<Result<_>>()?,
         attrs: attributes(header.global_attributes)?,
-        unlimited: unlimited.map(|dim| name(dim.name)).collect(),
-        left_out: Vec::new(),
+        dims: dims.collect(),
+        path: String::new(),
     };
     let container = Classic {
         bytes,
         places,
         stride,
     };
-    Ok((header, Box::new(container)))
+    Ok(Contents {
+        format: match format {
+            NcFormat::Classic => "NETCDF3_CLASSIC",
+            NcFormat::Offset64 => "NETCDF3_64BIT_OFFSET",
+            _ => "NETCDF3_64BIT_DATA",
+        },
+        groups: vec![(header, Box::new(container))],
+        left_out: Vec::new(),
+    })
 }
 
 /// The NetCDF library ends a name at its first NUL.
@@ -160,6 +176,7 @@ fn variable(variable: NcVariable) -> Result<Stored> {
     let axes = variable.dimensions.into_iter().map(|dim| Axis {
         name: name(dim.name),
         size: dim.size,
+        group: String::new(),
     });
     Ok(Stored {
         attrs: attributes(variable.attributes).map_err(|error| error.about(&variable.name))?,
@@ -168,6 +185,7 @@ fn variable(variable: NcVariable) -> Result<Stored> {
         kind: kind(&variable.dtype),
         is_big_endian: cfg!(target_endian = "big"),
         settings: Vec::new(),
+        user_type: None,
     })
 }
 

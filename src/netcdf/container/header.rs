@@ -1,21 +1,39 @@
 //! What a file says about its variables, before any decoding.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use foldhash::HashSet;
 
-use crate::nd::convert::{Entries, Tagged};
+use crate::nd::convert::{Entries, Tagged, in_group};
 use crate::netcdf::refusal::{Refusal, Result};
+
+/// The groups of a file that make one dataset.
+pub struct Contents {
+    /// As netCDF4 calls it.
+    pub format: &'static str,
+    /// Parents come first.
+    pub groups: Vec<(Header, Box<dyn Container>)>,
+    /// The groups and variables that the dataset lacks.
+    pub left_out: Vec<String>,
+}
 
 /// The contents of a classic file, or of one group.
 pub struct Header {
+    /// From the dataset's root, whose own is empty.
+    pub path: String,
+    /// Those that the group itself declares.
+    pub dims: Vec<Dim>,
     pub variables: Vec<Stored>,
     pub attrs: Entries<Attr>,
-    /// Of the group's own dimensions.
-    pub unlimited: Vec<String>,
-    pub left_out: Vec<String>,
+}
+
+pub struct Dim {
+    pub name: String,
+    pub size: u64,
+    pub is_unlimited: bool,
 }
 
 /// A variable as the file has it.
@@ -28,11 +46,38 @@ pub struct Stored {
     pub attrs: Entries<Attr>,
     /// Its filters and chunks, under xarray's names.
     pub settings: Vec<(&'static str, Tagged)>,
+    pub user_type: Option<UserType>,
+}
+
+/// A compound type or an enum, as the file has declared it.
+pub struct UserType {
+    pub name: String,
+    /// Those of an enum, with their numbers.
+    pub labels: Vec<(String, i128)>,
+}
+
+/// The fields of a compound type, and the bytes that hold them all.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Compound {
+    pub size: usize,
+    pub parts: Vec<Part>,
+}
+
+/// A field of a compound type. It has no strings.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Part {
+    pub name: String,
+    pub offset: usize,
+    pub shape: Vec<u32>,
+    pub kind: Kind,
+    pub is_big_endian: bool,
 }
 
 pub struct Axis {
     pub name: String,
     pub size: u64,
+    /// The path of the group that declares its dimension.
+    pub group: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +87,8 @@ pub enum Kind {
     Char,
     /// Read as UTF-8, and only whole.
     String,
+    /// Read as its bytes.
+    Compound(Compound),
 }
 
 /// The value of an attribute.
@@ -54,6 +101,8 @@ pub enum Attr {
     Bytes(Vec<u8>),
     /// One number is a scalar.
     Numbers(ArrayRef),
+    /// The bytes of the `_FillValue` of a compound type.
+    Compound(Box<Compound>, Vec<u8>),
 }
 
 /// Reads the values of a file.
@@ -78,6 +127,16 @@ impl Stored {
     }
 }
 
+impl Axis {
+    /// The name of its dimension in a row.
+    pub fn full_name(&self) -> Cow<'_, str> {
+        match self.group.is_empty() {
+            true => Cow::Borrowed(&self.name),
+            false => Cow::Owned(in_group(&self.group, &self.name)),
+        }
+    }
+}
+
 impl Kind {
     /// The bytes of one value, or of the reference to a string.
     pub fn width(&self) -> u64 {
@@ -85,6 +144,7 @@ impl Kind {
             Self::Number(number) => number.primitive_width().unwrap_or(1) as u64,
             Self::Char => 1,
             Self::String => 16,
+            Self::Compound(compound) => compound.size as u64,
         }
     }
 }

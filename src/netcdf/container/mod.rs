@@ -7,7 +7,7 @@ mod region;
 
 use hdf5_reader::storage::DynStorage;
 
-pub(super) use header::{Attr, Axis, Container, Header, Kind, Stored};
+pub(super) use header::{Attr, Axis, Compound, Container, Contents, Header, Kind, Part, Stored};
 pub(super) use region::{count, runs};
 
 use super::refusal::{Refusal, Result};
@@ -15,14 +15,21 @@ use super::refusal::{Refusal, Result};
 /// The bytes of a file, which may be read in any order.
 pub(crate) type Bytes = DynStorage;
 
-pub(super) fn open(bytes: Bytes, group: Option<&str>) -> Result<(Header, Box<dyn Container>)> {
-    let (header, container) = match (classic::format(&bytes)?, group) {
+/// With `takes_all`, the groups below `group` are read too, and a variable of a type that no row
+/// can hold is left out.
+pub(super) fn open(bytes: Bytes, group: Option<&str>, takes_all: bool) -> Result<Contents> {
+    let contents = match (classic::format(&bytes)?, group) {
         (Some(_), Some(group)) => return Err(header::no_group(group)),
         (Some(format), None) => classic::open(bytes, format)?,
-        (None, _) => hdf5::open(bytes, group.unwrap_or_default())?,
+        (None, _) => hdf5::open(bytes, group.unwrap_or_default(), takes_all)?,
     };
-    header.check_names()?;
-    Ok((header, container))
+    (contents.groups.iter()).try_for_each(|(header, _)| header.check_names())?;
+    Ok(contents)
+}
+
+/// Whether these first bytes are those of a NetCDF file.
+pub(crate) fn has_signature(start: &[u8]) -> bool {
+    matches!(start, [b'C', b'D', b'F', 1 | 2 | 5, ..]) || start.starts_with(b"\x89HDF\r\n\x1a\n")
 }
 
 /// Refuses a file that the NetCDF library would misread without a word.

@@ -25,7 +25,7 @@ const HELP: Help = Help {
                   a file, folder, glob pattern or URI, or a list of these. Returns added, \
                   replaced, unchanged, deleted, skipped, failed, notes, version. Options: \
                   key_pattern, key_attribute, include, exclude, on_duplicate ('fail', 'first' or \
-                  'newest'), group, chunks, casting, force, delete_missing, workers, commit_every, \
+                  'newest'), group, chunks, casting, valid_range, force, delete_missing, workers, commit_every, \
                   commit_seconds, column_defaults, column_options, source_options, storage.",
     example: "SELECT * FROM nd_ingest('data.lance', 'files/**/*.nc', {'delete_missing': true})",
 };
@@ -82,6 +82,7 @@ fn settings(options: &mut Options) -> Result<IngestOptions> {
         group: options.text("group")?,
         chunks: options.named_counts("chunks")?,
         casting: options.choice("casting")?.unwrap_or(usual.casting),
+        valid_range: options.flag("valid_range")?.unwrap_or_default(),
         force: options.flag("force")?.unwrap_or_default(),
         delete_missing: options.flag("delete_missing")?.unwrap_or_default(),
         workers: (workers.transpose()).map_err(|_| invalid("workers must be at least 1"))?,
@@ -132,6 +133,8 @@ fn columns(report: &IngestReport) -> Result<Vec<ArrayRef>> {
         .warnings
         .iter()
         .map(|warning| (None, warning.clone()));
+    let notes = (report.notes.iter())
+        .flat_map(|(path, lines)| lines.iter().map(move |line| (Some(path), line.clone())));
     let mut columns = counts_row(&[
         report.added,
         report.replaced,
@@ -140,7 +143,10 @@ fn columns(report: &IngestReport) -> Result<Vec<ArrayRef>> {
         report.skipped,
     ]);
     columns.push(list("reason", failed.collect())?);
-    columns.push(list("note", warnings.chain(left_out).collect())?);
+    columns.push(list(
+        "note",
+        warnings.chain(left_out).chain(notes).collect(),
+    )?);
     columns.push(Arc::new(UInt64Array::from(vec![report.version])));
     Ok(columns)
 }

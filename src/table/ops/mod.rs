@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod compact;
+mod conventions;
 mod delete;
 mod get;
 mod restore;
@@ -12,6 +13,8 @@ mod widen;
 
 pub use cleanup::CleanedUp;
 pub use compact::{CompactOptions, Compacted};
+#[cfg(feature = "netcdf")]
+pub(crate) use conventions::Conventions;
 pub use scan::ScanOptions;
 pub use verify::Verified;
 pub use versions::VersionInfo;

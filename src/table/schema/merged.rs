@@ -7,9 +7,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 
 use super::leaves::Leaves;
+use super::marks::{ColumnMarks, Marks};
 use super::names;
 use super::table_schema::TableSchema;
-use crate::nd::{self, Casting, GLOBAL_ATTRS, type_name};
+use crate::nd::{self, Casting, GLOBAL_ATTRS, Numeral, type_name};
 use crate::{Error, Result};
 
 /// The most variables in one table.
@@ -23,13 +24,16 @@ pub(crate) struct MergedSchema(Arc<Index>);
 struct Index {
     fields: Vec<FieldRef>,
     positions: HashMap<String, usize>,
+    marks: ColumnMarks,
 }
 
 impl MergedSchema {
     pub fn of(table: &TableSchema) -> Self {
         let mut columns = Self::default();
-        for field in table.arrow.fields().iter().filter(|field| is_kept(field)) {
+        let fields = table.arrow.fields().iter().zip(&table.stored.fields);
+        for (field, stored) in fields.filter(|(field, _)| is_kept(field)) {
             columns.set(field.clone());
+            columns.set_marks(field.name(), Marks::recorded(stored).unwrap_or_default());
         }
         columns
     }
@@ -49,8 +53,22 @@ impl MergedSchema {
         nd::value_type(field.data_type())
     }
 
+    pub fn marks(&self) -> &ColumnMarks {
+        &self.0.marks
+    }
+
+    fn set_marks(&mut self, column: &str, marks: Marks) {
+        if *self.0.marks.get(column).unwrap_or(&Marks::default()) != marks {
+            Arc::make_mut(&mut self.0)
+                .marks
+                .insert(column.into(), marks);
+        }
+    }
+
     fn set(&mut self, field: FieldRef) {
-        let Index { fields, positions } = Arc::make_mut(&mut self.0);
+        let Index {
+            fields, positions, ..
+        } = Arc::make_mut(&mut self.0);
         let position = *positions
             .entry(field.name().clone())
             .or_insert(fields.len());
@@ -86,13 +104,41 @@ impl MergedSchema {
         })
     }
 
-    /// Grows and widens to take data of `schema`. After an error, part of that may have happened.
-    pub fn absorb(&mut self, schema: &Schema, casting: Casting) -> Result<()> {
+    /// Grows and widens to take data of `schema` with these `marks`. After an error, part of that
+    /// may have happened.
+    pub fn absorb(&mut self, schema: &Schema, marks: &ColumnMarks, casting: Casting) -> Result<()> {
+        let none = Marks::default();
         for field in schema.fields().iter().filter(|field| is_kept(field)) {
-            match self.get(field.name()) {
-                Some(own) if contains(own, field) => {}
-                Some(own) => self.set(Arc::new(merge(own, field, casting)?)),
-                None => self.set(field.clone()),
+            let (name, offered) = (field.name(), marks.get(field.name()).unwrap_or(&none));
+            let Some(own) = self.get(name).cloned() else {
+                self.set(field.clone());
+                self.set_marks(
+                    name,
+                    with_numerals(offered, field, |key| offered.numerals.get(key).copied()),
+                );
+                continue;
+            };
+            let known = self.0.marks.get(name).cloned().unwrap_or_default();
+            let mut merged = own.clone();
+            if !contains(&own, field) {
+                merged = Arc::new(merge(&own, field, casting, [&known, offered])?);
+                self.set(merged.clone());
+            }
+            let (before, new, after) = (attrs_of(&own), attrs_of(field), attrs_of(&merged));
+            let numeral = |key: &str| {
+                let (known, offered) = (known.numerals.get(key), offered.numerals.get(key));
+                match (before.find(key), new.find(key)) {
+                    (None, _) => offered.copied(),
+                    (_, None) => known.copied(),
+                    // A list that goes into a column of single texts becomes JSON.
+                    (Some((_, a)), Some((_, b))) => {
+                        let is_list = after.find(key)?.1.data_type().is_nested();
+                        known?.join(*offered?).filter(|_| a == b || is_list)
+                    }
+                }
+            };
+            if !known.numerals.is_empty() || !offered.numerals.is_empty() {
+                self.set_marks(name, with_numerals(&known, &merged, numeral));
             }
         }
         let variables = || {
@@ -132,6 +178,32 @@ impl MergedSchema {
     }
 }
 
+/// The attributes in a column, which may be that of the global ones.
+pub(crate) fn attrs_of(column: &Field) -> Fields {
+    match column.data_type() {
+        DataType::Struct(attrs) if column.name() == GLOBAL_ATTRS => attrs.clone(),
+        other => nd::attr_fields(other),
+    }
+}
+
+/// `marks` with the `numeral` of each text attribute of `column`.
+fn with_numerals(
+    marks: &Marks,
+    column: &Field,
+    numeral: impl Fn(&str) -> Option<Numeral>,
+) -> Marks {
+    let attrs = attrs_of(column);
+    let texts = attrs
+        .iter()
+        .filter(|it| nd::item_type(it.data_type()).is_string());
+    Marks {
+        numerals: texts
+            .filter_map(|it| Some((it.name().clone(), numeral(it.name())?)))
+            .collect(),
+        sibling_of: marks.sibling_of.clone(),
+    }
+}
+
 fn is_kept(field: &Field) -> bool {
     names::is_content(field.name()) || field.name() == names::PLACEHOLDER
 }
@@ -157,13 +229,14 @@ fn mismatch(subject: String, stored: &DataType, new: &DataType, casting: Casting
     ))
 }
 
-fn merge(own: &Field, new: &Field, casting: Casting) -> Result<Field> {
+/// `marks` are those of `own` and of `new`.
+fn merge(own: &Field, new: &Field, casting: Casting, marks: [&Marks; 2]) -> Result<Field> {
     let name = own.name();
     let (own_type, new_type) = (own.data_type(), new.data_type());
     let merged = match (own_type, new_type) {
         (DataType::Struct(own), DataType::Struct(new)) if name == GLOBAL_ATTRS => {
             let subject = |key: &str| format!("global attribute '{key}'");
-            nd::global_attrs_field(merge_attrs(own, new, casting, subject)?)
+            nd::global_attrs_field(merge_attrs(own, new, casting, marks, subject)?)
         }
         _ => {
             let value_types = nd::value_type(own_type).zip(nd::value_type(new_type));
@@ -173,7 +246,11 @@ fn merge(own: &Field, new: &Field, casting: Casting) -> Result<Field> {
                 .ok_or_else(|| mismatch(format!("variable '{name}'"), stored, offered, casting))?;
             let subject = |key: &str| format!("attribute '{key}' of variable '{name}'");
             let (own, new) = (nd::attr_fields(own_type), nd::attr_fields(new_type));
-            nd::variable_field(name, shared, merge_attrs(&own, &new, casting, subject)?)
+            nd::variable_field(
+                name,
+                shared,
+                merge_attrs(&own, &new, casting, marks, subject)?,
+            )
         }
     };
     Ok(merged.with_metadata(own.metadata().clone()))
@@ -183,6 +260,7 @@ fn merge_attrs(
     own: &Fields,
     new: &Fields,
     casting: Casting,
+    marks: [&Marks; 2],
     subject: impl Fn(&str) -> String,
 ) -> Result<Fields> {
     let mut merged = own.to_vec();
@@ -192,7 +270,25 @@ fn merge_attrs(
             continue;
         };
         let (stored, offered) = (stored.data_type(), attr.data_type());
-        let shared = casting.attribute_type(stored, offered);
+        let as_numbers = |marks: &Marks, text, other| {
+            let numeral = marks.numerals.get(attr.name());
+            numeral
+                .filter(|_| casting == Casting::Lossless)?
+                .beside(text, other)
+        };
+        let numbers = (
+            as_numbers(marks[0], stored, offered),
+            as_numbers(marks[1], offered, stored),
+        );
+        let are_numerals = marks.iter().all(|it| it.numerals.contains_key(attr.name()));
+        let shared = match are_numerals && casting == Casting::Lossless && stored != offered {
+            // A single one goes beside a list as a number would.
+            true => Some(nd::list_of(DataType::Utf8)),
+            false => casting.attribute_type(
+                numbers.0.as_ref().unwrap_or(stored),
+                numbers.1.as_ref().unwrap_or(offered),
+            ),
+        };
         let shared =
             shared.ok_or_else(|| mismatch(subject(attr.name()), stored, offered, casting))?;
         merged[position] = Arc::new(Field::new(attr.name(), shared, true));

@@ -6,6 +6,7 @@ pub(crate) mod dims;
 pub(crate) mod encoding;
 mod leaves;
 mod lossless;
+mod marks;
 mod merged;
 pub mod names;
 pub(crate) mod stats;
@@ -16,7 +17,8 @@ pub(crate) use dims::DimensionLists;
 pub use encoding::ColumnOptions;
 pub(crate) use leaves::{Leaves, with_leaves};
 pub(crate) use lossless::{check_exact, inexact};
-pub(crate) use merged::{MergedSchema, storable_type, union};
+pub(crate) use marks::{ColumnMarks, Marks};
+pub(crate) use merged::{MergedSchema, attrs_of, storable_type, union};
 
 pub(crate) use table_schema::{
     Settings, TableSchema, assign_ids, leaf_ids, new_column, own_metadata, plain_type,

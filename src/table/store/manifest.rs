@@ -110,13 +110,18 @@ impl ManifestFile {
         }
     }
 
+    /// Other programs write none, nor did our first release.
+    pub fn has_checksum(&self) -> bool {
+        self.content.starts_with(MANIFEST_MARK)
+    }
+
     /// Fails if it has no checksum, and a part that Lance skips as unknown. One flipped bit can
     /// make a fragment such a part.
     pub fn check_understood(&self, store: &Store) -> Result<()> {
         let is_whole = |message: &[u8]| {
             pb::Manifest::decode(message).is_ok_and(|known| known.encoded_len() == message.len())
         };
-        if self.content.starts_with(MANIFEST_MARK) || message(&self.content).is_some_and(is_whole) {
+        if self.has_checksum() || message(&self.content).is_some_and(is_whole) {
             return Ok(());
         }
         Err(Error::InvalidTable(format!(

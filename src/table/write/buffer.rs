@@ -228,7 +228,11 @@ impl Buffer {
         let (store, format, litter) =
             (self.store.clone(), self.format.clone(), self.litter.clone());
         let schema = schema_of(&batches, columns);
-        let write = async move { write_file(&store, &format, schema, batches, &litter).await };
+        let marks = columns.marks().clone();
+        let write = async move {
+            let file = write_file(&store, &format, schema, batches, &litter).await?;
+            Ok(StagedFile { marks, ..file })
+        };
         self.writing.push_back((
             self.store.runtime().spawn(write)?,
             before.saturating_sub(self.pending_bytes),

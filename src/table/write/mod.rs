@@ -4,6 +4,7 @@ mod admit;
 mod buffer;
 mod edit;
 mod file;
+mod lossless;
 mod open_write;
 mod options;
 mod padding;

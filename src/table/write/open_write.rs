@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -11,11 +11,12 @@ use super::admit::{admit, conform};
 use super::buffer::{Boundary, Buffer};
 use super::edit::{Edit, KeySelector, Removal, Start, UniqueKeys, exists};
 use super::file::{FileFormat, Staged, StagedFile};
+use super::lossless::{Placed, Placing, attribute_name, attributes_as_text};
 use super::options::{Mode, WriteOptions};
-use crate::nd::{self, Casting, Column};
+use crate::nd::{self, Casting, Note, Notes};
 use crate::table::commit::commit;
 use crate::table::handle::Table;
-use crate::table::schema::{MergedSchema, Settings, check_exact, inexact};
+use crate::table::schema::{ColumnMarks, MergedSchema, Settings, check_exact, inexact};
 use crate::table::snapshot::Snapshot;
 use crate::table::store::{Litter, Location, Store};
 use crate::{Error, Result};
@@ -25,6 +26,8 @@ pub(super) struct Accepted<T> {
     data: T,
     columns: MergedSchema,
     beyond_float: HashSet<String>,
+    /// What the table does to a dataset, by its key.
+    pub notes: Vec<(String, Notes)>,
 }
 
 pub(super) struct OpenWrite {
@@ -107,31 +110,46 @@ impl OpenWrite {
         annotated: bool,
     ) -> Result<Accepted<Vec<RecordBatch>>> {
         let casting = self.options.casting;
-        let (mut columns, mut admitted) = (self.columns.clone(), Vec::new());
+        let mut placing = Placing {
+            base: self.base.as_ref(),
+            columns: self.columns.clone(),
+            beyond_float: self.beyond_float.clone(),
+            placed: Placed::default(),
+        };
         for batch in batches.into_iter().filter(|batch| batch.num_rows() > 0) {
             let batch = admit(&batch, casting, annotated)?;
-            columns.absorb(batch.schema_ref(), casting)?;
-            admitted.push(batch);
-        }
-        let mut beyond_float = HashSet::new();
-        if casting == Casting::Lossless {
-            for batch in &admitted {
-                check_exact(batch, &columns)?;
-                beyond_float.extend(variables_beyond_float(batch));
+            if casting == Casting::Lossless {
+                placing.add(batch).await?;
+                continue;
             }
+            (placing.columns).absorb(batch.schema_ref(), &ColumnMarks::new(), casting)?;
+            placing.placed.batches.push(batch);
+        }
+        let Placing {
+            columns,
+            beyond_float,
+            placed,
+            ..
+        } = placing;
+        if casting == Casting::Lossless {
+            (placed.batches.iter()).try_for_each(|batch| check_exact(batch, &columns))?;
             self.check_widenings(&columns).await?;
         }
-        let data = admitted.into_iter().map(|batch| conform(batch, &columns));
+        let data = placed
+            .batches
+            .into_iter()
+            .map(|batch| conform(batch, &columns));
         Ok(Accepted {
             data: data.collect::<Result<_>>()?,
             columns,
             beyond_float,
+            notes: placed.notes,
         })
     }
 
     /// Checks the files of another writer, changing nothing but that they are ours to remove.
     pub async fn check_staged(&self, staged: Staged) -> Result<Accepted<Vec<StagedFile>>> {
-        let mut columns = self.columns.clone();
+        let (mut columns, mut notes) = (self.columns.clone(), Notes::default());
         (staged.files.iter()).for_each(|file| self.litter.add(self.store.data_file(&file.name)));
         for file in &staged.files {
             if file.stats != self.buffer.format.settings.stats {
@@ -140,7 +158,11 @@ impl OpenWrite {
                     self.location
                 )));
             }
-            columns.absorb(&file.schema, self.options.casting)?;
+            let before = columns.clone();
+            columns.absorb(&file.schema, &file.marks, self.options.casting)?;
+            for (column, key) in attributes_as_text(&file.schema, &before, &columns) {
+                notes.add(Note::TextAttribute, attribute_name(&column, &key));
+            }
         }
         if self.options.casting == Casting::Lossless {
             check_not_float(&staged.beyond_float, &columns)?;
@@ -150,6 +172,8 @@ impl OpenWrite {
             data: staged.files,
             columns,
             beyond_float: staged.beyond_float,
+            // The keys of staged rows are not known here.
+            notes: vec![(String::new(), notes)],
         })
     }
 
@@ -338,17 +362,6 @@ impl OpenWrite {
         self.unique_keys = edit.unique_keys;
         table
     }
-}
-
-fn variables_beyond_float(batch: &RecordBatch) -> impl Iterator<Item = String> {
-    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-    let beyond = columns.filter(|(field, array)| {
-        nd::value_type(field.data_type()).is_some_and(DataType::is_integer)
-            && Column::new(array as &dyn Array).is_ok_and(|column| {
-                !nd::is_exact(&nd::used_items(column.values), &DataType::Float64)
-            })
-    });
-    beyond.map(|(field, _)| field.name().clone())
 }
 
 fn check_not_float(variables: &HashSet<String>, columns: &MergedSchema) -> Result<()> {

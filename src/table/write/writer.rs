@@ -9,7 +9,7 @@ use super::edit::UniqueKeys;
 use super::file::Staged;
 use super::open_write::OpenWrite;
 use super::options::WriteOptions;
-use crate::nd::row_bytes;
+use crate::nd::{Notes, row_bytes};
 use crate::table::handle::Table;
 use crate::table::store::Location;
 use crate::{Error, Result};
@@ -43,7 +43,7 @@ impl Writer {
     /// If they fail a check, none is written and the writer stays usable. If a data file cannot
     /// be written, the writer fails and commits nothing.
     pub async fn write(&mut self, batches: Vec<RecordBatch>) -> Result<()> {
-        self.write_checked(batches, false).await
+        self.write_checked(batches, false).await.map(drop)
     }
 
     /// Like [`write`](Self::write), for batches that may also have the columns [`KEY`], [`SOURCE`]
@@ -56,14 +56,19 @@ impl Writer {
     /// [`SOURCE`]: crate::table::names::SOURCE
     /// [`RESTORE`]: crate::table::names::RESTORE
     pub async fn write_annotated(&mut self, batches: Vec<RecordBatch>) -> Result<()> {
-        self.write_checked(batches, true).await
+        self.write_checked(batches, true).await.map(drop)
     }
 
-    async fn write_checked(&mut self, batches: Vec<RecordBatch>, annotated: bool) -> Result<()> {
-        let accepted = self.open()?.check(batches, annotated).await?;
-        let mut write = self.take()?;
+    /// Either of the two. Returns notes on the datasets that have a key, by that.
+    pub(crate) async fn write_checked(
+        &mut self,
+        batches: Vec<RecordBatch>,
+        annotated: bool,
+    ) -> Result<Vec<(String, Notes)>> {
+        let mut accepted = self.open()?.check(batches, annotated).await?;
+        let (mut write, notes) = (self.take()?, std::mem::take(&mut accepted.notes));
         let outcome = write.add(accepted).await;
-        self.resume(write, outcome).await
+        self.resume(write, outcome).await.map(|()| notes)
     }
 
     /// Ends this writer without a commit, and hands its files to another, which may be in another
@@ -77,10 +82,15 @@ impl Writer {
     /// Adds what another writer to the same table has staged, after the datasets written so far.
     /// It is checked as a [`write`](Self::write) is.
     pub async fn adopt(&mut self, staged: Staged) -> Result<()> {
-        let accepted = self.open()?.check_staged(staged).await?;
-        let mut write = self.take()?;
+        self.adopt_checked(staged).await.map(drop)
+    }
+
+    /// The same. Returns notes on the datasets, under an empty key.
+    pub(crate) async fn adopt_checked(&mut self, staged: Staged) -> Result<Vec<(String, Notes)>> {
+        let mut accepted = self.open()?.check_staged(staged).await?;
+        let (mut write, notes) = (self.take()?, std::mem::take(&mut accepted.notes));
         let outcome = write.add_staged(accepted).await;
-        self.resume(write, outcome).await
+        self.resume(write, outcome).await.map(|()| notes)
     }
 
     /// Marks the place to which [`rollback`](Self::rollback) returns.

@@ -30,6 +30,8 @@ def describe_attrs(attrs: Mapping[Any, Any]) -> Attributes:
             tagged = tagged_json.dumps(value)
         except TypeError as error:
             raise_about(f"attribute {key!r}", error)
+        if key == "_FillValue" and isinstance(value, np.void):
+            value = None
         described.append((key, (tagged, value if type(value) in _NUMBERS else _storable(value))))
     return described
 

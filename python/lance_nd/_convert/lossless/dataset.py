@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -12,8 +13,10 @@ from ..._lance_nd import NdRecordBatch, Values
 from .. import tagged_json
 from ..errors import raise_about
 from ..from_xarray import contents
+from ..groups import Grouped, Metadata
 from ..to_xarray import assemble
 from .attrs import Attributes, describe_attrs, describe_encoding, restore_entries
+from .fields import count_leaves, from_leaves
 from .values import describe_values, restore_values
 
 
@@ -31,7 +34,16 @@ class Described(NamedTuple):
     has_index: bool
 
 
-def lossless_row(dataset: xr.Dataset, copy: bool) -> NdRecordBatch:
+class Context(NamedTuple):
+    """What a dataset that comes straight from a file has beside itself."""
+
+    groups: Mapping[str, Metadata] = {}
+    layout: str | None = None
+    #: Whether SQL is to see fills as NULL, months as times, and invalid values as NULL.
+    meaning: tuple[bool, bool, bool] = (True, False, False)
+
+
+def lossless_row(dataset: xr.Dataset, copy: bool, context: Context) -> NdRecordBatch:
     """The row to store, with its record."""
     variables, coords = contents(dataset)
     indexed = {name for name, index in dataset.xindexes.items() if isinstance(index, PandasIndex)}
@@ -45,28 +57,38 @@ def lossless_row(dataset: xr.Dataset, copy: bool) -> NdRecordBatch:
         sizes = list(zip(variable.dims, variable.shape, strict=True))
         encoding, roles = describe_encoding(variable.encoding), (name in coords, name in indexed)
         described.append(Described(name, sizes, *values, attrs, encoding, *roles))
-    return NdRecordBatch._lossless(
-        described, describe_attrs(dataset.attrs), describe_encoding(dataset.encoding)
-    )
+    root = describe_attrs(dataset.attrs), describe_encoding(dataset.encoding)
+    groups = [
+        (path, (describe_attrs(attrs), describe_encoding(encoding)))
+        for path, (attrs, encoding) in context.groups.items()
+    ]
+    return NdRecordBatch._lossless((described, root, groups, context.layout), context.meaning)
 
 
-def restore_dataset(restored: list[tuple[Any, ...]], metadata: str) -> xr.Dataset:
+def restore_dataset(restored: list[tuple[Any, ...]], metadata: str) -> Grouped:
     """The dataset of what `NdRecordBatch._restored` gives."""
-    global_attrs, global_encoding, entries = json.loads(metadata)
-    variables, coords, indexed = {}, [], []
-    for own, (dtype, attrs, encoding) in zip(restored, entries, strict=True):
+    global_attrs, global_encoding, groups, entries = json.loads(metadata)
+    variables, coords, indexed, fields = {}, [], [], []
+    for own, (dtype, attrs, encoding, compound) in zip(restored, entries, strict=True):
         name, dims, shape, values, is_rounded, pandas, is_coordinate, has_index = own
+        values = restore_values(values, tagged_json.decode_dtype(dtype), shape, is_rounded, pandas)
+        if compound is not None:
+            fields.append(values)
+            whole = tagged_json.decode_dtype(compound)
+            if len(fields) < count_leaves(whole):
+                continue
+            values, fields = from_leaves(whole, fields), []
+            dims = dims[: values.ndim]
         variables[name] = xr.Variable(
-            dims,
-            restore_values(values, tagged_json.decode_dtype(dtype), shape, is_rounded, pandas),
-            restore_entries(attrs),
-            restore_entries(encoding),
-            fastpath=pandas is None,
+            dims, values, restore_entries(attrs), restore_entries(encoding), fastpath=pandas is None
         )
         if is_coordinate:
             coords.append(name)
         if has_index:
             indexed.append(name)
-    return assemble(
+    flat = assemble(
         variables, coords, indexed, restore_entries(global_attrs), restore_entries(global_encoding)
+    )
+    return Grouped(
+        flat, {path: (restore_entries(a), restore_entries(e)) for path, (a, e) in groups.items()}
     )

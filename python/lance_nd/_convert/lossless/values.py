@@ -11,6 +11,7 @@ import xarray as xr
 from ..._lance_nd import NdArray, Values
 from .. import calendars, tagged_json
 from ..arrays import Array, check_text, filled
+from .fields import leaves
 
 
 def describe_values(variable: xr.Variable, copy: bool) -> tuple[Values, str, str | None]:
@@ -24,15 +25,26 @@ def describe_values(variable: xr.Variable, copy: bool) -> tuple[Values, str, str
         pandas = variable.dtype.name
     else:
         raise TypeError(f"the pandas dtype {variable.dtype} cannot be restored; convert to NumPy")
-    dtype = tagged_json.to_json(tagged_json.encode_dtype(values.dtype))
-    return _native(values, variable.encoding, copy), dtype, pandas
+    return _native(values, variable.encoding, copy), _dtype(values), pandas
+
+
+def _dtype(values: Array) -> str:
+    return tagged_json.to_json(tagged_json.encode_dtype(values.dtype))
 
 
 def _native(values: Array, encoding: dict[Any, Any], copy: bool) -> Values:
     kind = values.dtype.kind
-    if kind == "O" and values.size == 0 and " since " in str(encoding.get("units")):
+    if values.dtype.names:
+        return Values.fields(
+            [
+                (name, field.shape[values.ndim :], _dtype(field), _native(field.copy(), {}, False))
+                for name, field in leaves(values)
+            ]
+        )
+    is_time = kind == "O" and " since " in str(encoding.get("units"))
+    if is_time and all(item is None for item in values.flat):
         # Without a date to look at, only the encoding tells that this is no text.
-        values = np.empty(values.shape, "M8[us]")
+        values = np.full(values.shape, "NaT", "M8[us]")
     elif kind in "SUOT":
         if kind == "T":
             values = values.astype(object)

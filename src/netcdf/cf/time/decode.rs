@@ -6,9 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, TimestampMicrosecondArray, Timestam
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 
-use super::units::{Scale, Units};
+use super::units::{Scale, Units, is_unreadable};
 use crate::nd::calendar::{Calendar, SECOND};
-use crate::nd::convert::{Date, DateKind, Dates, Tagged, Values};
+use crate::nd::convert::{Date, DateKind, Dates, LAST_YEAR, Tagged, Values};
 use crate::netcdf::refusal::{Refusal, Result};
 
 /// 2^63
@@ -32,18 +32,25 @@ pub enum Way {
 }
 
 impl Times {
-    pub fn new(units: &str, calendar: &str) -> Result<Self> {
-        let named = Calendar::named(&calendar.to_lowercase());
-        let calendar =
-            named.ok_or_else(|| Refusal::declined(format_args!("the calendar '{calendar}'")))?;
+    /// `None` if xarray surely cannot read these units.
+    pub fn new(units: &str, calendar: &str) -> Result<Option<Self>> {
+        let calendar = Calendar::named(&calendar.to_lowercase());
+        let Some(calendar) = calendar.filter(|&calendar| !is_unreadable(units, calendar)) else {
+            return Ok(None);
+        };
         let parsed = Units::parse(units, calendar).filter(|it| it.pandas.or(it.cftime).is_some());
         let units =
             parsed.ok_or_else(|| Refusal::declined(format_args!("the time units '{units}'")))?;
-        Ok(Self { units, calendar })
+        Ok(Some(Self { units, calendar }))
     }
 
     /// The values, their dtype and the way that was taken: the `given` one, or the first that fits.
-    pub fn decode(&self, numbers: &ArrayRef, given: Option<Way>) -> Result<(Values, &str, Way)> {
+    /// `None` if a time is beyond any date.
+    pub fn decode(
+        &self,
+        numbers: &ArrayRef,
+        given: Option<Way>,
+    ) -> Result<Option<(Values, &str, Way)>> {
         const DATETIME64: &str = if cfg!(target_endian = "big") {
             ">M8[ns]"
         } else {
@@ -53,64 +60,95 @@ impl Times {
         if let Some(scale) = scale.filter(|_| matches!(given, None | Some(Way::Pandas)))
             && let Some(times) = by_pandas(numbers, scale)?
         {
-            return Ok((Values::Plain(Arc::new(times)), DATETIME64, Way::Pandas));
+            return Ok(Some((
+                Values::Plain(Arc::new(times)),
+                DATETIME64,
+                Way::Pandas,
+            )));
         }
-        let times = self.by_cftime(numbers)?.ok_or_else(|| {
-            Refusal::declined("times that datetime64 cannot hold, with a gap or beyond any date")
-        })?;
+        let Some(times) = self.by_cftime(numbers)? else {
+            return Ok(None);
+        };
         let is_gregorian = matches!(
             self.calendar,
             Calendar::Standard | Calendar::ProlepticGregorian
         );
-        if is_gregorian && !matches!(given, Some(Way::Dates)) {
-            let nanoseconds = times.iter().map(|time| time.checked_mul(1000));
-            if let Some(times) = nanoseconds.collect::<Option<Vec<_>>>() {
-                let times = Arc::new(TimestampNanosecondArray::from(times));
-                return Ok((Values::Plain(times), DATETIME64, Way::Cftime));
+        let has_dates = times.iter().any(Option::is_some);
+        if (is_gregorian || !has_dates) && !matches!(given, Some(Way::Dates)) {
+            let nanoseconds = times
+                .iter()
+                .map(|time| time.map_or(Some(None), |it| it.checked_mul(1000).map(Some)));
+            if let Some(times) = nanoseconds.collect::<Option<TimestampNanosecondArray>>() {
+                return Ok(Some((
+                    Values::Plain(Arc::new(times)),
+                    DATETIME64,
+                    Way::Cftime,
+                )));
             }
         }
-        Ok((self.dates(times)?, "|O", Way::Dates))
+        let values = match has_dates {
+            true => dates(self.calendar, times).map(Values::Dates),
+            false => Some(Values::Plain(Arc::new(TimestampMicrosecondArray::from(
+                times,
+            )))),
+        };
+        Ok(values.map(|values| (values, "|O", Way::Dates)))
+    }
+
+    /// The number of these units that a time of its calendar is, given in microseconds since day 0.
+    pub fn number(&self, time: i64) -> Option<f64> {
+        let in_nanoseconds = |it: Scale| (i128::from(time) * 1000 - i128::from(it.start), it.unit);
+        let in_microseconds = |it: Scale| (i128::from(time) - i128::from(it.start), it.unit);
+        let scale = self.units.cftime.map(in_microseconds);
+        let (distance, unit) = scale.or(self.units.pandas.map(in_nanoseconds))?;
+        Some(distance as f64 / unit as f64)
+    }
+
+    pub fn calendar(&self) -> Calendar {
+        self.calendar
     }
 
     /// Microseconds since day 0 of the calendar.
-    fn by_cftime(&self, numbers: &ArrayRef) -> Result<Option<Vec<i64>>> {
-        let Some(Scale { unit, start }) = self.units.cftime else {
-            return Ok(None);
-        };
+    fn by_cftime(&self, numbers: &ArrayRef) -> Result<Option<Vec<Option<i64>>>> {
+        let scale = self.units.cftime;
+        let Scale { unit, start } =
+            scale.ok_or_else(|| Refusal::declined("far times in these units"))?;
+        let gap = (*numbers.data_type() == DataType::Int64).then_some(i64::MIN as f64);
         let numbers = cast(numbers, &DataType::Float64)?;
         let numbers = numbers.as_primitive::<Float64Type>().values().iter();
-        let times = numbers.map(|&number| start.checked_add(microseconds(number, unit)?));
+        let times = numbers.map(|&number| match !number.is_finite() || Some(number) == gap {
+            true => Some(None),
+            false => start.checked_add(microseconds(number, unit)?).map(Some),
+        });
         Ok(times.collect())
     }
+}
 
-    fn dates(&self, times: Vec<i64>) -> Result<Values> {
-        if times.is_empty() {
-            return Ok(Values::Plain(Arc::new(TimestampMicrosecondArray::from(
-                times,
-            ))));
-        }
-        let values: Vec<_> = (times.into_iter())
-            .map(|time| Some(Date::at(self.calendar, time)))
-            .collect();
-        if self.calendar.is_real() && values.iter().flatten().any(|date| date.year < 1) {
-            return Err(Refusal::declined("times before the year 1"));
-        }
-        let (name, class) = match self.calendar {
-            Calendar::Standard => ("standard", "DatetimeGregorian"),
-            Calendar::ProlepticGregorian => ("proleptic_gregorian", "DatetimeProlepticGregorian"),
-            Calendar::Julian => ("julian", "DatetimeJulian"),
-            Calendar::NoLeap => ("noleap", "DatetimeNoLeap"),
-            Calendar::AllLeap => ("all_leap", "DatetimeAllLeap"),
-            Calendar::Day360 => ("360_day", "Datetime360Day"),
-        };
-        let kind = DateKind {
-            name: name.into(),
-            class: class.into(),
-            has_year_zero: !matches!(self.calendar, Calendar::Standard | Calendar::Julian),
-            missing: Tagged::of(&()),
-        };
-        Ok(Values::Dates(Dates { kind, values }))
-    }
+/// Microseconds since day 0 as cftime's dates, unless a row cannot hold one.
+pub(super) fn dates(calendar: Calendar, times: Vec<Option<i64>>) -> Option<Dates> {
+    let has_year_zero = !matches!(calendar, Calendar::Standard | Calendar::Julian);
+    let date = |time| {
+        let date = Date::at(calendar, time);
+        let year = date.year - i64::from(date.year < 1 && !has_year_zero);
+        (year.abs() <= LAST_YEAR).then_some(Some(Date { year, ..date }))
+    };
+    let values = times.into_iter().map(|time| time.map_or(Some(None), date));
+    let values = values.collect::<Option<_>>()?;
+    let (name, class) = match calendar {
+        Calendar::Standard => ("standard", "DatetimeGregorian"),
+        Calendar::ProlepticGregorian => ("proleptic_gregorian", "DatetimeProlepticGregorian"),
+        Calendar::Julian => ("julian", "DatetimeJulian"),
+        Calendar::NoLeap => ("noleap", "DatetimeNoLeap"),
+        Calendar::AllLeap => ("all_leap", "DatetimeAllLeap"),
+        Calendar::Day360 => ("360_day", "Datetime360Day"),
+    };
+    let kind = DateKind {
+        name: name.into(),
+        class: class.into(),
+        has_year_zero,
+        missing: Tagged::of(&()),
+    };
+    Some(Dates { kind, values })
 }
 
 /// `None` if a time, or its distance from the start, is beyond 64 bits of nanoseconds.
@@ -123,7 +161,7 @@ fn by_pandas(numbers: &ArrayRef, scale: Scale) -> Result<Option<TimestampNanosec
         let numbers = cast(numbers, &DataType::Float64)?;
         let numbers = numbers.as_primitive::<Float64Type>().values().iter();
         let times = numbers.map(|number| match number * scale.unit as f64 {
-            product if product.is_nan() => Some(None),
+            _ if !number.is_finite() => Some(None),
             product => since_start((product.abs() < INT64_END).then_some(product as i64)),
         });
         return Ok(times.collect());

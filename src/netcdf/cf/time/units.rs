@@ -9,13 +9,14 @@ use regex::Regex;
 
 use crate::nd::calendar::{Calendar, DAY, SECOND};
 
+/// A zone without a sign, which pandas takes for the time of day, is UTC here if it is zero.
 static UNITS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u) ^\ * (?<unit>\w+) \ +since\ +
         (?<year>\d{1,4}) - (?<month>\d\d?) - (?<day>\d\d?)
         (?: [\ T] (?<hour>\d\d?)
             (?: : (?<minute>\d\d?) (?: : (?<second>\d\d?) (?: \. (?<fraction>\d{1,9}) )? )?
                 (?<zone> \ ? (?<sign>[+-]) (?<zone_hour>\d\d:?|\d:) (?<zone_minute>\d\d)?
-                    | (?<unsigned> \ 00?:00 ) )? )? )?
+                    | \ 00?:00 )? )? )?
         (?<utc> \ ?Z | \ ?UTC | \ GMT | \ utc )? \ *$";
     Regex::new(pattern).expect("the pattern is valid")
 });
@@ -29,6 +30,22 @@ pub fn is_time(units: &str) -> bool {
 pub fn is_duration(units: &str) -> bool {
     let seconds = ["seconds", "milliseconds", "microseconds", "nanoseconds"];
     ["days", "hours", "minutes"].contains(&units) || seconds.contains(&units)
+}
+
+/// Whether neither pandas nor cftime has any reading of the units of a time.
+pub(super) fn is_unreadable(units: &str, calendar: Calendar) -> bool {
+    let units = units.to_lowercase();
+    let words: Vec<_> = units.split_whitespace().collect();
+    let [unit, "since", date, ..] = words[..] else {
+        return true;
+    };
+    let is_gregorian = matches!(calendar, Calendar::Standard | Calendar::ProlepticGregorian);
+    let is_year_zero = date.starts_with('0') && date.trim_start_matches('0').starts_with('-');
+    (pandas_unit(unit).filter(|_| is_gregorian))
+        .or(cftime_unit(unit, calendar))
+        .is_none()
+        || !units.contains(|it: char| it.is_ascii_digit())
+        || (is_year_zero && matches!(calendar, Calendar::Standard | Calendar::Julian))
 }
 
 /// The length of a unit, and the time from which it counts.
@@ -57,14 +74,12 @@ impl Units {
         let zone = number("zone_hour") * 60 + number("zone_minute");
         let zone = if part("sign") == "-" { -zone } else { zone };
         let is_clear = (1..=12).contains(&month)
-            && (year > 0 || !calendar.is_real())
+            && (year > 0 || !matches!(calendar, Calendar::Standard | Calendar::Julian))
             && hour < 24
             && minute.max(second).max(number("zone_minute")) < 60
             && zone.abs() < 24 * 60
             && !part("zone").ends_with(':')
             && (part("zone").is_empty() || part("utc").is_empty())
-            // pandas takes a zone without a sign for the time of day.
-            && (part("unsigned").is_empty() || hour + minute + second + number("fraction") == 0)
             // xarray pads a short year only if it finds no four digits in a row.
             && (part("year").len() == 4 || (part("fraction").len() < 4 && part("zone").is_empty()));
         let days = is_clear.then(|| calendar.day_number(year, month, day))?;
@@ -97,7 +112,8 @@ impl Units {
     }
 }
 
-fn pandas_unit(unit: &str) -> Option<i64> {
+/// In nanoseconds.
+pub fn pandas_unit(unit: &str) -> Option<i64> {
     Some(match unit.strip_suffix('s').unwrap_or(unit) {
         "nanosecond" => 1,
         whole @ ("microsecond" | "millisecond" | "second" | "minute" | "hour" | "day") => {

@@ -7,23 +7,28 @@ use hdf5_reader::{Attribute, Datatype, Hdf5File, StringSize};
 use netcdf_reader::nc4::attributes::is_internal_attribute;
 
 use super::messages::creation_order;
-use super::values::{kind, with_number_type};
+use super::types::{kind, without_labels};
+use super::values::with_number_type;
 use crate::nd::convert::Entries;
 use crate::netcdf::container::header::{Attr, Kind};
 use crate::netcdf::refusal::{Refusal, Result};
 
-/// Those of the `stored` ones that NetCDF shows, in its order.
+/// Those of the `stored` ones that NetCDF shows, in its order. `own` is the type of their variable.
 pub(super) fn attributes(
     file: &Hdf5File,
     address: u64,
     mut stored: Vec<Attribute>,
+    own: Option<&Datatype>,
 ) -> Result<Entries<Attr>> {
     stored.retain(|attribute| !is_internal_attribute(&attribute.name));
     if stored.len() > 1 {
         let order = creation_order(file, address)?;
         stored.sort_by_key(|attribute| order.get(attribute.name.as_bytes()));
     }
-    let convert = |attribute: Attribute| {
+    let convert = |mut attribute: Attribute| {
+        if matches!(own, Some(own @ Datatype::Enum { .. }) if *own == attribute.datatype) {
+            attribute.datatype = without_labels(&attribute.datatype).clone();
+        }
         let value = value(&attribute)?;
         Ok((attribute.name, value))
     };
@@ -33,7 +38,7 @@ pub(super) fn attributes(
 fn value(attribute: &Attribute) -> Result<Attr> {
     let (name, count) = (&attribute.name, attribute.num_elements()?);
     let unknown = || Refusal::declined(format_args!("the type of attribute '{name}'"));
-    if attribute.shape.len() > 1 {
+    if attribute.shape.len() > 1 || matches!(attribute.datatype, Datatype::Enum { .. }) {
         return Err(unknown());
     }
     if let Datatype::String {
@@ -54,6 +59,14 @@ fn value(attribute: &Attribute) -> Result<Attr> {
             let numbers = PrimitiveArray::<T>::new(attribute.read_1d()?.into(), None);
             Ok(Attr::Numbers(Arc::new(numbers)))
         }),
+        Kind::Compound(_) if name != "_FillValue" || count != 1 => Err(unknown()),
+        Kind::Compound(compound) => {
+            let bytes = attribute.raw_data.get(..compound.size);
+            Ok(Attr::Compound(
+                Box::new(compound),
+                bytes.ok_or_else(unknown)?.into(),
+            ))
+        }
         _ => match attribute.decoded_strings.as_deref() {
             Some([only]) => Ok(Attr::Text(only.clone())),
             Some(texts) => Ok(Attr::Texts(texts.to_vec())),

@@ -6,7 +6,7 @@ use hdf5_reader::error::Error;
 use hdf5_reader::messages::HdfMessage;
 use hdf5_reader::{Dataset, FilterRegistry, Hdf5File};
 
-use crate::nd::convert::Tagged;
+use crate::nd::convert::{Entries, Tagged};
 use crate::netcdf::container::header::Axis;
 use crate::netcdf::refusal::{Refusal, Result};
 
@@ -91,7 +91,8 @@ pub(super) fn settings(
     };
     chunks.truncate(axes.len());
     settings.push(("chunksizes", Tagged::container("tuple", &chunks)));
-    let named = axes.iter().map(|axis| &axis.name).zip(chunks);
-    settings.push(("preferred_chunks", Tagged::container("dict", named)));
+    let mut named = Entries::default();
+    (axes.iter().zip(chunks)).for_each(|(axis, size)| named.set(&axis.name, size));
+    settings.push(("preferred_chunks", Tagged::container("dict", named.0)));
     Ok(settings)
 }

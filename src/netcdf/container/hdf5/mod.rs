@@ -2,9 +2,12 @@
 
 mod attributes;
 mod errors;
+mod file;
 mod filters;
 mod group;
 mod messages;
+mod types;
+mod user_types;
 mod values;
 
-pub(super) use group::open;
+pub(super) use file::open;

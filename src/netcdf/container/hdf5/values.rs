@@ -1,15 +1,13 @@
-//! The types and the values of variables.
+//! The values of variables.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, PrimitiveArray, StringArray, UInt8Array};
-use arrow::datatypes::DataType;
 use hdf5_reader::error::Result as Hdf5Result;
-use hdf5_reader::{
-    ByteOrder, Dataset, Datatype, H5Type, SliceInfo, SliceInfoElem, StringSize, VarLenKind,
-};
+use hdf5_reader::{Dataset, Datatype, H5Type, SliceInfo, SliceInfoElem};
 
+use super::types::{kind, without_labels};
 use crate::netcdf::container::header::{Container, Kind, Stored};
 use crate::netcdf::container::region::count;
 use crate::netcdf::refusal::{Refusal, Result};
@@ -33,43 +31,6 @@ macro_rules! with_number_type {
 }
 pub(super) use with_number_type;
 
-/// `None` for a type that a user has defined, or that only plain HDF5 has.
-pub(super) fn kind(datatype: &Datatype) -> Option<Kind> {
-    Some(Kind::Number(match *datatype {
-        Datatype::FixedPoint { size, signed, .. } => match (size, signed) {
-            (1, true) => DataType::Int8,
-            (2, true) => DataType::Int16,
-            (4, true) => DataType::Int32,
-            (8, true) => DataType::Int64,
-            (1, false) => DataType::UInt8,
-            (2, false) => DataType::UInt16,
-            (4, false) => DataType::UInt32,
-            (8, false) => DataType::UInt64,
-            _ => return None,
-        },
-        Datatype::FloatingPoint { size: 4, .. } => DataType::Float32,
-        Datatype::FloatingPoint { size: 8, .. } => DataType::Float64,
-        Datatype::String { ref size, .. } => {
-            return match size {
-                StringSize::Fixed(1) => Some(Kind::Char),
-                StringSize::Fixed(_) => None,
-                StringSize::Variable => Some(Kind::String),
-            };
-        }
-        Datatype::VarLen {
-            kind: VarLenKind::String,
-            ..
-        } => return Some(Kind::String),
-        _ => return None,
-    }))
-}
-
-pub(super) fn is_big_endian(datatype: &Datatype) -> bool {
-    matches!(datatype,
-        Datatype::FixedPoint { byte_order, .. } | Datatype::FloatingPoint { byte_order, .. }
-        if *byte_order == ByteOrder::BigEndian)
-}
-
 /// The datasets of a header's variables.
 pub(super) struct Datasets(pub Vec<Dataset>);
 
@@ -92,6 +53,42 @@ impl H5Type for Character {
 
     fn decode_vec(raw: &[u8], _: &Datatype, count: usize) -> Option<Hdf5Result<Vec<Self>>> {
         Some(Ok(raw.get(..count)?.iter().copied().map(Self).collect()))
+    }
+}
+
+/// The number of an enum's value.
+#[derive(Clone)]
+struct Labelled<T>(T);
+
+impl<T: H5Type> H5Type for Labelled<T> {
+    fn hdf5_type() -> Datatype {
+        T::hdf5_type()
+    }
+
+    fn from_bytes(bytes: &[u8], datatype: &Datatype) -> Hdf5Result<Self> {
+        T::from_bytes(bytes, without_labels(datatype)).map(Self)
+    }
+
+    fn element_size(datatype: &Datatype) -> usize {
+        T::element_size(without_labels(datatype))
+    }
+}
+
+/// The bytes of one compound value.
+#[derive(Clone)]
+struct Fields(Box<[u8]>);
+
+impl H5Type for Fields {
+    fn hdf5_type() -> Datatype {
+        u8::hdf5_type()
+    }
+
+    fn from_bytes(bytes: &[u8], _: &Datatype) -> Hdf5Result<Self> {
+        Ok(Self(bytes.into()))
+    }
+
+    fn element_size(datatype: &Datatype) -> usize {
+        kind(datatype).map_or(1, |kind| kind.width() as usize)
     }
 }
 
@@ -122,10 +119,13 @@ fn elements<T: H5Type>(dataset: &Dataset, region: &[Range<u64>]) -> Result<Vec<T
 
 impl Container for Datasets {
     fn read(&self, index: usize, variable: &Stored, region: &[Range<u64>]) -> Result<ArrayRef> {
-        let dataset = &self.0[index];
+        let (dataset, mut items) = (&self.0[index], 1);
         let values: ArrayRef = match &variable.kind {
             Kind::Number(number) => with_number_type!(number, T => {
-                let numbers = elements(dataset, region)?;
+                let numbers = match variable.user_type {
+                    None => elements(dataset, region)?,
+                    Some(_) => elements(dataset, region)?.into_iter().map(|Labelled(it)| it).collect(),
+                };
                 Ok(Arc::new(PrimitiveArray::<T>::new(numbers.into(), None)) as ArrayRef)
             })?,
             Kind::Char => {
@@ -139,8 +139,17 @@ impl Container for Datasets {
                 }
                 Arc::new(StringArray::from_iter_values(strings))
             }
+            Kind::Compound(compound) => {
+                items = compound.size as u64;
+                Arc::new(UInt8Array::from(match region == variable.whole() {
+                    true => dataset.read_raw_bytes()?,
+                    false => (elements(dataset, region)?.into_iter())
+                        .flat_map(|Fields(it)| it)
+                        .collect(),
+                }))
+            }
         };
-        if values.len() as u64 != count(region) {
+        if values.len() as u64 != count(region).saturating_mul(items) {
             return Err(Refusal::Suspect(
                 "values that do not fill their shape".into(),
             ));

@@ -10,8 +10,8 @@ use crate::Result;
 use crate::nd::{self, ATTRS};
 use crate::table::handle::Table;
 use crate::table::schema::{
-    ColumnOptions, MergedSchema, Settings, assign_ids, dims, leaf_ids, new_column, plain_type,
-    stats,
+    ColumnOptions, Marks, MergedSchema, Settings, assign_ids, dims, leaf_ids, new_column,
+    plain_type, stats,
 };
 use crate::table::write::file::StagedFile;
 
@@ -72,6 +72,8 @@ impl NextSchema {
             for field in std::iter::once(column.as_ref()).chain(&stats) {
                 self.grow_column(field, &options)?;
             }
+            let stored = &mut self.stored.fields[self.positions[column.name()]];
+            Marks::record(columns.marks().get(column.name()), stored);
         }
         Ok(())
     }

@@ -106,7 +106,7 @@ impl Edit {
     ) -> Result<Option<Planned>> {
         let mut columns = MergedSchema::default();
         for file in &self.added {
-            columns.absorb(&file.schema, self.casting)?;
+            columns.absorb(&file.schema, &file.marks, self.casting)?;
         }
         let mut schema = NextSchema::empty(&settings, replaced);
         let format = FileFormat::new(settings, self.column_options.clone(), None);
@@ -225,7 +225,7 @@ impl Edit {
                 ));
             }
             columns
-                .absorb(&file.schema, self.casting)
+                .absorb(&file.schema, &file.marks, self.casting)
                 .map_err(|error| conflict(&error))?;
         }
         for (variable, to) in &self.widenings {

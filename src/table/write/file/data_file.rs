@@ -12,7 +12,7 @@ use super::staged::StagedFile;
 use crate::Result;
 use crate::nd::{batch_of, row_bytes};
 use crate::table::reader::{BATCH_BYTES, read_back};
-use crate::table::schema::{DimensionLists, dims, leaf_ids, names, stats};
+use crate::table::schema::{ColumnMarks, DimensionLists, dims, leaf_ids, names, stats};
 use crate::table::store::{Litter, Store};
 
 /// A batch with this much for each column is not worth joining with another.
@@ -95,6 +95,7 @@ impl Prepared {
             schema: self.schema,
             stats: format.settings.stats,
             dims: self.dims,
+            marks: ColumnMarks::new(),
         })
     }
 

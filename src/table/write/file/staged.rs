@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::FileFormat;
 use crate::Result;
-use crate::table::schema::{DimensionLists, Settings, TableSchema, leaf_ids};
+use crate::table::schema::{ColumnMarks, DimensionLists, Settings, TableSchema, leaf_ids};
 use crate::table::store::FILE_VERSION;
 
 /// What one writer has written, for another to commit: see
@@ -32,6 +32,9 @@ pub(crate) struct StagedFile {
     /// Whether it was written for a table with stats.
     pub stats: bool,
     pub dims: DimensionLists,
+    /// Those of its writer's columns, which hold for its rows.
+    #[serde(default)]
+    pub marks: ColumnMarks,
 }
 
 impl StagedFile {

@@ -1,42 +1,49 @@
-//! The books of a run: which files to read, which keys to delete, and what came of it.
+//! Which files to read, who has which key, and what came of it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
-use futures::{StreamExt, stream};
 
-use super::fetch::{Files, REQUESTS_AT_ONCE, split_uri};
-use super::find::{Found, Listing, resolved};
-use super::keys::FileKey;
-use super::options::{IngestOptions, OnDuplicate};
-use super::report::IngestReport;
-use super::source::{Source, is_uri};
-use super::task::{PendingFile, ReadFile, Route};
+use crate::ingest::fetch::split_uri;
+use crate::ingest::find::{Found, Listing};
+use crate::ingest::keys::FileKey;
+use crate::ingest::names::is_zip_name;
+use crate::ingest::options::{IngestOptions, OnDuplicate};
+use crate::ingest::report::IngestReport;
+use crate::ingest::source::{Source, is_uri};
+use crate::ingest::task::{PendingFile, ReadFile, Route};
+use crate::ingest::unpack::Members;
+use crate::nd::{Note, Notes};
 
 /// Of the files with one key, the least has it.
 type Rank = (Reverse<i128>, String);
 
-fn root_of(path: &str) -> &str {
+pub(super) fn root_of(path: &str) -> &str {
     if is_uri(path) { split_uri(path).0 } else { "" }
 }
 
 /// The files of a run against the keys of the table.
-pub(super) struct Plan {
+pub(in crate::ingest) struct Plan {
     pub report: IngestReport,
     /// The keys of the table, each with its source as JSON.
-    stored: HashMap<String, Option<String>>,
+    pub(super) stored: HashMap<String, Option<String>>,
     /// The file that holds each key in this run.
-    owners: HashMap<String, Rank>,
+    pub(super) owners: HashMap<String, Rank>,
     on_duplicate: OnDuplicate,
     /// The inputs that gave nothing.
-    problems: Vec<String>,
+    pub(super) problems: Vec<String>,
     /// The object stores in which the run has found files, and "" for the disks.
-    roots: HashSet<String>,
+    pub(super) roots: HashSet<String>,
     /// For the paths whose stored key no file has, those keys. Only a warning needs them.
     unowned: HashMap<String, Vec<String>>,
     twice: BTreeSet<String>,
+    /// The resolved paths of what is skipped for being there unpacked too.
+    pub(super) twins: HashSet<String>,
+    /// The zip archives that have been found, and whose members are still to be entered.
+    pub archives: Vec<(PendingFile, Members)>,
+    /// The members of those that have been entered, by the archive's resolved path.
+    pub(super) listed: HashMap<String, HashSet<String>>,
     unused_chunk_dims: BTreeSet<String>,
 }
 
@@ -64,15 +71,29 @@ impl Plan {
             on_duplicate: options.on_duplicate,
             unowned: HashMap::default(),
             twice: BTreeSet::new(),
+            twins: listing.twins.into_iter().collect(),
+            archives: Vec::new(),
+            listed: HashMap::default(),
             unused_chunk_dims: options.chunks.iter().map(|it| it.0.clone()).collect(),
         };
+        for (path, (kind, subject)) in listing.passed_over {
+            plan.pass_over(path, kind, subject);
+        }
         let mut files = plan.candidates(listing.files, keys, options);
         // A file whose key is still unknown must not take it from one that this run has stored.
         let is_by_age = options.on_duplicate == OnDuplicate::Newest;
         if is_by_age {
             files.sort_by_key(|file| Reverse(file.source.modified));
         }
-        files.retain(|file| plan.must_read(file, options.force));
+        // Only the members of an archive have keys of their own.
+        files.retain(|file| {
+            let is_stored = || {
+                file.key
+                    .as_ref()
+                    .is_some_and(|key| plan.has(key, &file.source))
+            };
+            (is_zip_name(&file.path) && !is_stored()) || plan.must_read(file, options.force)
+        });
         if is_by_age && options.key_attribute().is_none() {
             files.sort_by(|a, b| a.path.cmp(&b.path));
         }
@@ -102,6 +123,10 @@ impl Plan {
                     self.report.skipped += 1;
                     continue;
                 }
+                (_, FileKey::Failed(reason)) if file.is_guess => {
+                    self.pass_over(file.path, Note::NotRead, reason);
+                    continue;
+                }
                 (Err(reason), _) | (_, FileKey::Failed(reason)) => {
                     self.report.failed.insert(file.path, reason);
                     continue;
@@ -120,6 +145,8 @@ impl Plan {
                 span: None,
                 copy: None,
                 doubt: None,
+                is_guess: file.is_guess,
+                is_unstaged: false,
             });
         }
         // Links can lead to one file twice.
@@ -137,13 +164,13 @@ impl Plan {
     }
 
     /// Whether the table has this state of a file under this key.
-    fn has(&self, key: &str, source: &Source) -> bool {
+    pub(super) fn has(&self, key: &str, source: &Source) -> bool {
         self.source_of(key)
             .is_some_and(|stored| stored.is_same(source))
     }
 
     /// The stored keys that no file of this run has so far, with their sources.
-    fn unowned_keys(&self) -> impl Iterator<Item = (&String, Source)> {
+    pub(super) fn unowned_keys(&self) -> impl Iterator<Item = (&String, Source)> {
         let keys = self
             .stored
             .keys()
@@ -151,10 +178,12 @@ impl Plan {
         keys.filter_map(|key| Some((key, self.source_of(key)?)))
     }
 
-    fn keys_by_path(&self) -> HashMap<String, Vec<String>> {
+    pub(super) fn keys_by_path(&self) -> HashMap<String, Vec<String>> {
         let mut keys = HashMap::<_, Vec<_>>::default();
         for (key, source) in self.unowned_keys() {
-            keys.entry(source.path).or_default().push(key.clone());
+            keys.entry(source.full_path())
+                .or_default()
+                .push(key.clone());
         }
         keys
     }
@@ -168,7 +197,7 @@ impl Plan {
     }
 
     /// Files come here in the order of their rank.
-    fn must_read(&mut self, file: &PendingFile, force: bool) -> bool {
+    pub(super) fn must_read(&mut self, file: &PendingFile, force: bool) -> bool {
         let Some(key) = &file.key else {
             return true;
         };
@@ -220,7 +249,12 @@ impl Plan {
             self.report.replaced += 1;
         } else {
             self.report.added += 1;
-            for other in self.unowned.get(&file.source.path).into_iter().flatten() {
+            for other in self
+                .unowned
+                .get(&file.source.full_path())
+                .into_iter()
+                .flatten()
+            {
                 let is_it =
                     |it: Source| it.is_same_file(&file.source) && it.group == file.source.group;
                 if self.source_of(other).is_some_and(is_it) {
@@ -230,42 +264,47 @@ impl Plan {
         }
         self.unused_chunk_dims
             .retain(|name| !done.chunk_dims.contains(name));
+        self.note(done.file.path.clone(), done.notes.lines());
         if !done.left_out.is_empty() {
             self.report.left_out.insert(done.file.path, done.left_out);
         }
     }
 
-    /// The keys whose file is gone and which no other has taken over, with their sources as JSON.
-    pub async fn missing(&self, files: &Files) -> Vec<(String, String)> {
-        // A store that the run does not name may need other credentials, and a disk another machine.
-        let unowned = self
-            .unowned_keys()
-            .map(|(key, source)| (key.clone(), source.path));
-        let unowned = unowned.filter(|(_, path)| self.roots.contains(root_of(path)));
-        let checks = stream::iter(Vec::from_iter(unowned))
-            .map(|(key, path)| async { files.is_gone(&path).await.then_some((key, path)) });
-        let gone: Vec<_> = checks.buffered(REQUESTS_AT_ONCE).collect().await;
-        let paths: HashSet<_> = gone
-            .iter()
-            .flatten()
-            .map(|(_, path)| Path::new(path))
-            .collect();
-        // An input that gives nothing may be a disk that is not mounted, unless it names a file.
-        let names_a_file = |input: &String| match is_uri(input) {
-            true => paths.contains(Path::new(input)),
-            false => paths.contains(&*resolved(Path::new(input))),
-        };
-        if !self.problems.iter().all(names_a_file) {
-            return Vec::new();
+    pub fn note(&mut self, path: String, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.report.notes.insert(path, lines);
         }
-        let with_source = |(key, _): (String, _)| {
-            let source = self.stored.get(&key)?.clone()?;
-            Some((key, source))
-        };
-        gone.into_iter().flatten().filter_map(with_source).collect()
+    }
+
+    /// Enters a file that is skipped without the user's having asked for it.
+    pub(super) fn pass_over(&mut self, path: String, kind: Note, subject: String) {
+        let mut notes = Notes::default();
+        notes.add(kind, subject);
+        self.note(path, notes.lines());
+        self.report.skipped += 1;
+    }
+
+    /// A file that was stored packed, and has been unpacked since, keeps its rows as any other that
+    /// is skipped.
+    fn warn_of_stored_twins(&mut self) {
+        if self.twins.is_empty() {
+            return;
+        }
+        let stored = self
+            .unowned_keys()
+            .filter(|(_, it)| self.twins.contains(&it.full_path()));
+        let keys: BTreeSet<_> = stored.map(|(key, _)| key.clone()).collect();
+        if let Some(example) = keys.first() {
+            self.report.warnings.push(format!(
+                "{} files are in the table twice, packed and unpacked, such as '{example}'; delete \
+                 the packed ones by their keys, or remove their files and use delete_missing",
+                keys.len()
+            ));
+        }
     }
 
     pub fn into_report(mut self) -> IngestReport {
+        self.warn_of_stored_twins();
         let report = &mut self.report;
         if !self.unused_chunk_dims.is_empty() && report.added + report.replaced > 0 {
             let names: Vec<_> = self
