@@ -58,9 +58,9 @@ def test_keys_from_a_pattern_or_an_attribute(folder, uri, option, key):
 def test_open_options_chunks_and_groups(folder, uri):
     save(cast("inner"), folder / "Ra.nc", group="inner", mode="a")
     output = ingest(folder, uri, "--open", 'drop_variables=["level"]', "--chunk", "level=3")
-    assert f"left out: {folder}/Ra.nc: group /inner" in output
+    assert f"note: variables in groups are called group/name (in {folder}/Ra.nc" in output
     table = lance_nd.open(uri)
-    assert (table.variables(), names(table)) == (["temp"], ["a", "a", "b", "b"])
+    assert (table.variables(), names(table)) == (["temp", "inner/temp"], ["a", "a", "b", "b"])
     ingest(folder / "Ra.nc", uri, "--group=inner", "--force")
     assert names(lance_nd.open(uri)) == ["b", "b", "inner"]
 

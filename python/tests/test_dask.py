@@ -66,14 +66,14 @@ def test_types_and_keys_are_settled_across_workers(client, tmp_path, uri):
     datasets += [cast("8").assign(temp=("level", list("wxyz"))), cast("0")]
     files = [save(dataset, tmp_path / "in" / f"{n}.nc") for n, dataset in enumerate(datasets)]
     report = lance_nd.ingest(files, uri, client=client, key_attribute="name")
-    assert (report.added, sorted(report.failed)) == (8, [str(files[8]), str(files[9])])
-    for found, file in zip(read(lance_nd.open(uri)), files[:8], strict=True):
+    assert (report.added, sorted(report.failed)) == (9, [str(files[9])])
+    for found, file in zip(read(lance_nd.open(uri)), files[:9], strict=True):
         assert_same(found, xr.load_dataset(file))
 
     save(cast("3", offset=30), files[3])
     report = lance_nd.ingest(files[:8], uri, client=client, key_attribute="name")
     assert report == lance_nd.IngestReport(replaced=1, unchanged=7)
-    assert names(lance_nd.open(uri)) == list("01245673")
+    assert names(lance_nd.open(uri)) == list("012456783")
 
 
 @pytest.mark.parametrize("kill", [False, True])

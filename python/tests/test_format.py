@@ -4,7 +4,7 @@ The tables in `formats/` are never written again. For a new format, run this fil
 with a new folder's name, and add that name to `FORMATS`.
 
 The files in `1` have only a checksum of the whole, and its manifests have none. `1-encodings` is
-the first whose pages were chosen by their data.
+the first whose pages were chosen by their data. `1-odd` has one table, from `write_odd_table`.
 """
 
 import os
@@ -12,12 +12,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 import zlib
 from datetime import timedelta
 from pathlib import Path
 
 import lance
 import lance.file
+import netCDF4
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -26,6 +28,7 @@ import xarray as xr
 import lance_nd
 from casts import append, assert_same, cast, create, data_files, read, save
 from page_samples import SAMPLES, encodings, scrambled
+from raw_files import add, assert_same_raw, cells
 
 FORMATS = ["1", "1-checksums", "1-encodings"]
 FOLDER = Path(__file__).parent / "formats"
@@ -109,6 +112,43 @@ def write_tables(folder):
     shutil.rmtree(sources)
 
 
+def write_odd_files(folder):
+    """Between them, they need every key of the record that ordinary files do not."""
+    with netCDF4.Dataset(folder / "a.nc", "w") as root:
+        root.depth = "1.50"
+        add(root, "v", "f4", [1, None])
+        add(root, "month", "f8", [0.5], units="months since 2000-01-01")
+        add(root.createGroup("g"), "kernel", "i2", [[1, 2], [3, 4]])
+        pair = root.createCompoundType(np.dtype([("a", "i4"), ("b", "f4")]), "pair_t")
+        root.createVariable("pair", pair, "n1")[:] = np.array([(1, 2)], pair.dtype)
+    with netCDF4.Dataset(folder / "b.nc", "w", format="NETCDF3_CLASSIC") as root:
+        root.depth = "2"
+        add(root, "v", "S1", [b"a", b"b"], _FillValue=b" ")
+
+
+def write_odd_table(folder):
+    (sources := Path(tempfile.gettempdir(), "lance-nd-format")).mkdir()
+    write_odd_files(sources)
+    with zipfile.ZipFile(sources / "odd.zip", "w") as archive:
+        for name in ("a.nc", "b.nc"):
+            archive.write(sources / name, name)
+    lance_nd.ingest(sources / "odd.zip", folder / "odd.lance", key=lambda path: path.name)
+    shutil.rmtree(sources)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate dimension names")
+def test_a_table_of_odd_files_gives_them_back(tmp_path):
+    uri = str(shutil.copytree(FOLDER / "1-odd" / "odd.lance", tmp_path / "t"))
+    assert (cells(uri), cells(uri, "v__text"), cells(uri, "pair.b")) == ([1, None], ["ab"], [2])
+    append(uri, xr.Dataset({"v": "c"}, attrs={"depth": 3}), casting="lossless")
+    depths = lance_nd.sql(f"SELECT __global_attrs__.depth FROM nd_datasets('{uri}')").to_arrow()
+    assert (depths[0].to_pylist(), cells(uri, "v__text")) == ([1.5, 2, 3], ["ab", "c"])
+    subprocess.run([sys.executable, "-m", "lance_nd", "export", uri, tmp_path / "out"], check=True)
+    write_odd_files(tmp_path)
+    for name in ("a.nc", "b.nc"):
+        assert_same_raw(tmp_path / "out" / name, tmp_path / name)
+
+
 @pytest.fixture(params=FORMATS)
 def stored(request, tmp_path):
     return shutil.copytree(FOLDER / request.param, tmp_path / "stored")
@@ -174,7 +214,7 @@ def test_a_table_takes_an_append_and_is_rewritten(path, tmp_path):
     assert table.compact(rewrite=True)["fragments_removed"] == fragments
     table.cleanup_old_versions(timedelta(0))
     assert not before.keys() & data_files(uri).keys()
-    if path.parent.name != "1-encodings":
+    if path.parent.name in ("1", "1-checksums"):
         assert sum(data_files(uri).values()) < sum(before.values())
     for found, dataset in zip(read(table), expected, strict=True):
         assert_same(found, dataset)

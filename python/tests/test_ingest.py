@@ -132,7 +132,7 @@ def test_bad_files_are_reported_and_the_others_stored(folder, uri):
     (folder / "a2.nc").touch()
     (folder / "a3.nc").symlink_to(folder / "nowhere")
     save(cast("text").assign(temp=("level", list("wxyz"))), folder / "b1.nc")
-    report = ingest(folder, uri)
+    report = ingest(folder, uri, casting="promote")
     assert list(map(os.path.basename, sorted(report.failed))) == [
         "a1.nc",
         "a2.nc",
@@ -232,7 +232,7 @@ def test_groups_that_are_left_out_are_reported(tmp_path, uri):
     store = tmp_path / "b.zarr"
     xr.load_datatree(file).to_zarr(store, consolidated=False, write_inherited_coords=True)
     with pytest.warns(UserWarning, match="left out of 2"):
-        report = ingest([file, store], uri)
+        report = ingest([file, store], uri, casting="no")
     assert report.left_out == {str(file): ["group /inner"], str(store): ["group /inner"]}
     report = ingest([file, store], uri, group="inner", force=True)
     assert (report, stored(uri)) == (IngestReport(replaced=2), ["inner", "inner"])

@@ -8,7 +8,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 import lance_nd
-from both_paths import assert_same_tables, is_declined, natively, through_xarray
+from both_paths import assert_same_tables, natively, through_xarray
 from casts import assert_same
 from lance_nd._cli import main
 
@@ -37,43 +37,14 @@ def test_a_collection_comes_back_identical_from_one_table(corpus, uri, folders):
         assert_same(table.get(file), xr.load_dataset(file))
 
 
-def cannot_be_stored(file):
-    try:
-        dataset = xr.load_dataset(file)
-    except Exception:
-        return True
-    return any(
-        variable.dtype.kind == "V" or len(set(variable.dims)) < variable.ndim
-        for variable in dataset.variables.values()
-    )
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("folder", OTHERS)
-def test_any_other_file_comes_back_identical_or_is_reported(corpus, tmp_path, folder):
-    for number, file in enumerate(files(corpus, folder)):
-        uri = tmp_path / f"{number}.lance"
-        report = lance_nd.ingest(file, uri, workers=1)
-        if cannot_be_stored(file):
-            assert list(report.failed) == [str(file)]
-        else:
-            assert report.failed == {}
-            assert_same(lance_nd.open(uri).get(file), xr.load_dataset(file))
-
-
 @pytest.mark.parametrize("folder", [*chain(*COLLECTIONS), *OTHERS, "cf_geometries"])
 def test_the_native_reader_stores_what_xarray_does(corpus, tmp_path, folder):
     sources = files(corpus, folder)
     groups = [sources] if folder.startswith("argo") and folder != "argo_float" else zip(sources)
-    refused = {}
     for number, group in enumerate(groups):
         ours, theirs = (tmp_path / f"{number}{name}.lance" for name in "ab")
-        failed, failed_too = natively(group, ours), through_xarray(group, theirs)
-        assert all(is_declined(failed[path]) for path in failed.keys() - failed_too.keys())
-        refused |= failed
-        if not failed:
-            assert_same_tables(ours, theirs)
-    assert len(refused) <= {"netcdf_c": 5}.get(folder, 0 if folder.startswith("argo") else 1)
+        assert natively(group, ours) == through_xarray(group, theirs) == {}
+        assert_same_tables(ours, theirs)
 
 
 def test_successors_replace_their_earlier_versions(corpus, uri):

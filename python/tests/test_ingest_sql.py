@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 import xarray as xr
 
@@ -45,11 +44,11 @@ def test_sql_and_python_share_their_books(folder):
 
 
 def test_a_declined_file_is_reported_and_python_stores_it_in_its_place(folder):
-    odd = save(cast("odd").assign(wait=np.timedelta64(5, "s")), folder / "Rab.nc")
+    odd = save(cast("odd").assign(wait=((), 5, {"units": "days since 1970"})), folder / "Rab.nc")
     cast("zarr").to_zarr(folder / "z.zarr", consolidated=False)
     failed = {it["path"]: it["reason"] for it in ingest("'in'")["failed"]}
     assert list(failed) == [str(odd), str(folder / "z.zarr")]
-    assert "variable 'wait': timedeltas" in failed[str(odd)]
+    assert "variable 'wait': the time units" in failed[str(odd)]
     assert all("lance-nd ingest" in reason for reason in failed.values())
 
     assert lance_nd.ingest("in", "all.lance", workers=1).added == 6
@@ -59,7 +58,7 @@ def test_a_declined_file_is_reported_and_python_stores_it_in_its_place(folder):
 
 def test_notes_tell_what_was_left_out(folder):
     save(cast("inner"), folder / "Da.nc", group="inner", mode="a")
-    warning, note = ingest("'in', {'chunks': {'levle': 2}}")["notes"]
+    warning, note = ingest("'in', {'chunks': {'levle': 2}, 'casting': 'no'}")["notes"]
     assert (warning["path"], "'levle'" in warning["note"]) == (None, True)
     assert note == {"path": str(folder / "Da.nc"), "note": "left out: group /inner"}
 

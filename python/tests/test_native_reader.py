@@ -108,11 +108,3 @@ def test_numbers_with_a_layout_of_their_own_are_left_to_xarray(tmp_path, uri, li
     assert bool(natively([file], uri)) == (layout != "usual")
     lance_nd.ingest(file, uri, workers=1)
     assert lance_nd.open(uri).get(file)["v"].values.tolist() == [-2, 0, 3]
-
-
-def test_a_scalar_with_the_name_of_a_dimension_is_refused_as_by_xarray(tmp_path):
-    with netCDF4.Dataset(file := tmp_path / "scalar.nc", "w", format="NETCDF3_CLASSIC") as root:
-        root.createVariable("v", "i4", [root.createDimension("x", 2)])
-        root.createVariable("x", "i4")
-    for path in (natively, through_xarray):
-        assert "scalar" in path([file], tmp_path / "table.lance")[str(file)]

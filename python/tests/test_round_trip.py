@@ -17,14 +17,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:WARNING. variable",
 )
 
-# What xarray cannot open, and what the nd-arrow encoding cannot hold.
-REFUSED = {
-    "CRM032_test1.nc": "unable to decode time",
-    "ref_tst_comp.nc": "unhashable",
-    "ref_tst_vlen_data.nc": "unsupported datatype",
-    "chap2.nc": "appears twice",
-    "ref_nc_test_netcdf4_4_0.nc": "appears twice",
-}
+# xarray cannot open these. `test_whole_corpus.py` has them.
+NO_ORACLE = ["CRM032_test1.nc", "ref_tst_comp.nc", "ref_tst_vlen_data.nc"]
 
 
 def files(corpus, *folders):
@@ -60,11 +54,9 @@ def test_every_other_file_in_a_table_of_its_own(corpus, tmp_path, folder):
     for number, path in enumerate(paths):
         uri = tmp_path / f"{number}.lance"
         report = lance_nd.ingest(path, uri, workers=1)
-        if path.name in REFUSED:
-            (message,) = report.failed.values()
-            assert REFUSED[path.name] in message
-            continue
         assert report.failed == {}
+        if path.name in NO_ORACLE:
+            continue
         back, source = lance_nd.open(uri).get(str(path)), xr.load_dataset(path)
         assert_restored(back, source)
         assert_exports(back, source, tmp_path / "out.nc")
