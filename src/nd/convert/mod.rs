@@ -34,5 +34,5 @@ pub(crate) use record::{inflated, spells_numerals, with_column};
 pub use restore::{Restored, RestoredVariable, restore};
 pub use tagged::Tagged;
 #[cfg(feature = "netcdf")]
-pub(crate) use tagged::dtype_of;
+pub(crate) use tagged::{dtype_of, numbers_in};
 pub use text::{Element, Packing, TextForm, TextPacker};

@@ -92,9 +92,7 @@ impl Tagged {
         if dtype != dtype_of(&numbers) {
             memory.chunks_mut(width).for_each(<[u8]>::reverse);
         }
-        let data = ArrayData::builder(numbers).len(memory.len() / width);
-        let data = data.add_buffer(Buffer::from_slice_ref(memory)).build();
-        data.ok().map(make_array)
+        numbers_in(&numbers, &memory).ok()
     }
 
     /// The type of numbers that a tagged dtype stands for.
@@ -159,6 +157,15 @@ fn number_type(dtype: &str) -> Option<DataType> {
         "u8" => UInt64,
         _ => return None,
     })
+}
+
+/// The numbers of this type that `memory` holds, in the machine's byte order.
+pub(crate) fn numbers_in(number: &DataType, memory: &[u8]) -> Result<ArrayRef> {
+    let length = memory.len() / number.primitive_width().unwrap_or(1);
+    let data = ArrayData::builder(number.clone()).len(length);
+    Ok(make_array(
+        data.add_buffer(Buffer::from_slice_ref(memory)).build()?,
+    ))
 }
 
 fn memory(numbers: &dyn Array) -> String {

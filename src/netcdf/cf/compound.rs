@@ -1,13 +1,10 @@
 //! Values of a compound type, as NumPy holds them and as a column for each field.
 
-use arrow::array::{ArrayData, ArrayRef, make_array};
-use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use serde_json::{Value, json};
 
 use crate::nd::convert::{Tagged, dtype_of};
 use crate::netcdf::container::{Compound, Kind, Part};
-use crate::netcdf::refusal::Result;
 
 /// A field that has none of its own.
 pub(super) struct Leaf<'a> {
@@ -67,14 +64,6 @@ impl Leaf<'_> {
         }
         bytes
     }
-}
-
-pub(super) fn numbers(number: &DataType, bytes: &[u8]) -> Result<ArrayRef> {
-    let length = bytes.len() / number.primitive_width().unwrap_or(1);
-    let data = ArrayData::builder(number.clone()).len(length);
-    Ok(make_array(
-        data.add_buffer(Buffer::from_slice_ref(bytes)).build()?,
-    ))
 }
 
 /// The type as netCDF4 gives it, with the padding of a C struct, and its alignment.

@@ -8,7 +8,9 @@ use arrow::datatypes::UInt8Type;
 use super::attrs::Attrs;
 use super::numeric::{Choice, Numeric};
 use super::{compound, text};
-use crate::nd::convert::{COORDINATES, Entries, Field, Shown, Tagged, Values, Variable, dtype_of};
+use crate::nd::convert::{
+    COORDINATES, Entries, Field, Shown, Tagged, Values, Variable, dtype_of, numbers_in,
+};
 use crate::nd::row::Dimension;
 use crate::netcdf::container::{Axis, Compound, Container, Kind, Stored, count, runs};
 use crate::netcdf::refusal::{Refusal, Result};
@@ -184,10 +186,7 @@ fn fields(compound: &Compound, bytes: &[u8]) -> Result<Values> {
     let fields = compound::leaves(compound).into_iter().map(|leaf| {
         let bytes = leaf.bytes(bytes.chunks(compound.size));
         let (values, dtype) = match leaf.number_type() {
-            Some(number) => (
-                Values::Plain(compound::numbers(number, &bytes)?),
-                dtype_of(number),
-            ),
+            Some(number) => (Values::Plain(numbers_in(number, &bytes)?), dtype_of(number)),
             None => {
                 let none = Entries::default();
                 text::characters(&bytes, bytes.len(), None, &mut Attrs::new(&none), true)?
