@@ -1,6 +1,6 @@
 //! The members of the zip archives that a run has found.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::books::Plan;
 use super::twins::Twins;
@@ -19,23 +19,23 @@ impl Plan {
         let paths: HashSet<_> = archives.iter().map(|(file, _)| &file.path).collect();
         self.owners.retain(|_, (_, path)| !paths.contains(path));
         let mut twins = Twins::among(self.owners.values().map(|(_, path)| path.clone()), files);
-        let known = self.keys_by_path();
+        let is_by_attribute = archives
+            .iter()
+            .any(|(it, _)| it.source.key_attribute.is_some());
+        let known = match is_by_attribute && !force {
+            true => self.keys_by_path(),
+            false => HashMap::default(),
+        };
         for (archive, members) in archives {
             let path_of = |member: &str| format!("{}/{member}", archive.path);
             if members.files.is_empty() {
                 let why = "the zip archive has no NetCDF file".into();
                 self.pass_over(archive.path.clone(), Note::NotRead, why);
-            }
-            for member in members
-                .passed_over
-                .iter()
-                .filter(|_| !members.files.is_empty())
-            {
-                self.pass_over(
-                    path_of(member),
-                    Note::NotRead,
-                    "unpack or convert it".into(),
-                );
+            } else {
+                for member in &members.passed_over {
+                    let way_out = "unpack or convert it".into();
+                    self.pass_over(path_of(member), Note::NotRead, way_out);
+                }
             }
             let names: HashSet<_> = members
                 .files
@@ -62,9 +62,7 @@ impl Plan {
                 file.source.member = Some(member);
                 if file.source.key_attribute.is_some() {
                     let mut earlier = known.get(&file.source.full_path()).into_iter().flatten();
-                    file.key = earlier
-                        .find(|key| !force && self.has(key, &file.source))
-                        .cloned();
+                    file.key = earlier.find(|key| self.has(key, &file.source)).cloned();
                 }
                 if self.must_read(&file, force) {
                     pending.push(file);
