@@ -1,10 +1,13 @@
 """`lance_nd.sql`"""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+from numpy.typing import ArrayLike
 
 from ._lance_nd import NativeView, run_sql
 from ._location import location
+from ._query.functions import on_bytes
 from ._query.params import arrow_params
 from ._query.points import Points
 from ._query.result import SqlResult
@@ -22,6 +25,7 @@ def sql(
     settings: Mapping[str, str | int | bool] | None = None,
     memory_limit: int | str | None = None,
     temp_directory: PathLike | None = None,
+    functions: Mapping[str, Callable[..., ArrayLike]] | None = None,
 ) -> SqlResult:
     """Run SQL in a fresh session that has all lance-nd functions and keeps the case of names.
 
@@ -42,12 +46,17 @@ def sql(
             groupings then spill to disk, and what cannot spill fails. Without it they spill at
             half of the machine's memory, and nothing fails for lack of it.
         temp_directory: The folder to spill to, if not the system's temporary folder.
+        functions: Functions by name, such as `{"sigma0": gsw.sigma0}`. Each takes float64 arrays
+            and returns one, element by element, with NaN for NULL. They do not run on a cluster.
 
     Raises:
         LanceNdError: The SQL is not valid, or a table cannot be read or changed.
     """
     if not isinstance(query, str):
         raise TypeError(f"query must be a str, not {type(query).__name__}")
+    callables = on_bytes(functions)
+    if callables and cluster is not None:
+        raise ValueError("Python functions run only in this process, not on a cluster")
     views = {name: _view(name, table) for name, table in (tables or {}).items()}
     values = arrow_params(params)
     texts = [
@@ -59,7 +68,7 @@ def sql(
     if temp_directory is not None:
         texts.append(("datafusion.runtime.temp_directory", os.fsdecode(temp_directory)))
     _, storage = location("", storage_options)
-    return SqlResult(run_sql(query, views, values, storage, cluster, texts))
+    return SqlResult(run_sql(query, views, values, storage, cluster, texts, callables))
 
 
 def _view(name: str, table: object) -> NativeView:

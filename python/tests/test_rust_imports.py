@@ -17,8 +17,8 @@ ORDER = {
     (): "error machine nd netcdf table ingest sql cluster shell internal",
     ("table",): """session runtime schema store snapshot handle reader predicate scan commit write
         ops""",
-    ("sql",): """help stored_types corrections scalar physical_plan providers rules planner write
-        functions statements codec spilling install engine""",
+    ("sql",): """help stored_types corrections scalar interp physical_plan providers rules planner
+        write functions statements codec spilling install engine""",
 }
 ITSELF = "mod.rs"
 

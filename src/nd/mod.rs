@@ -10,7 +10,10 @@ mod casting;
 mod column;
 pub(crate) mod convert;
 mod fields;
+pub(crate) mod geography;
+pub(crate) mod links;
 pub(crate) mod look_up;
+pub(crate) mod nearest;
 mod notes;
 mod numeral;
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::Documentation;
 
 use crate::sql::functions::{CHANGERS, READERS};
-use crate::sql::scalar_functions;
+use crate::sql::{interp, scalar_functions};
 
 fn table_functions() -> impl Iterator<Item = (&'static str, Documentation)> {
     let all = READERS.iter().chain(CHANGERS);
@@ -18,6 +18,7 @@ pub(super) fn overview() -> String {
         .iter()
         .filter_map(|udf| udf.documentation().cloned());
     let all = table_functions().map(|(_, help)| help).chain(scalars);
+    let all = all.chain([interp::HELP.documentation()]);
     let lines: Vec<_> = all.map(|help| help.syntax_example).collect();
     format!(
         "{}\n\n\\h NAME describes one of these, or one of DataFusion's.",
@@ -52,9 +53,10 @@ mod tests {
     fn every_function_has_help_with_an_example() {
         let state = Engine::new().unwrap().context().state();
         let scalars = state.scalar_functions().keys();
-        let names = scalars.chain(state.table_functions().keys());
+        let names = scalars.chain(state.aggregate_functions().keys());
+        let names = names.chain(state.table_functions().keys());
         let ours: Vec<_> = names.filter(|name| name.starts_with("nd_")).collect();
-        assert!(ours.len() >= 23, "{ours:?}");
+        assert!(ours.len() >= 28, "{ours:?}");
         for name in ours {
             assert!(describe(name, &state).unwrap().contains("SELECT"), "{name}");
             assert!(overview().contains(&format!("{name}(")), "{name}");

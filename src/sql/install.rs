@@ -18,8 +18,10 @@ use super::corrections::{
     RewritePrepared, TIME_UNITS, TimeLiterals, YearFilters, add_optional, extend_to_far_times,
     instant_function, skip_input_check,
 };
-use super::functions::{CHANGERS, Definition, READERS};
+use super::functions::{CHANGERS, Definition, READERS, SAMPLE};
+use super::interp;
 use super::planner::allow_paths_as_tables;
+use super::providers::enclosed;
 use super::rules::{
     AggregateInScan, ComputeInScan, EstimateJoinInputs, HintScans, LowerValueTests,
     WindowByStretches,
@@ -29,8 +31,8 @@ use super::spilling::{default_pool, with_spilling};
 use super::statements::{Changes, FORMAT, Factory, NoPreparedChanges};
 use crate::Result;
 
-/// Adds what reads tables: the scalar functions, `nd_datasets`, `nd_points`, `nd_variables`,
-/// `nd_versions`, `nd_fragments`, `STORED AS LANCE_ND` and the rules that plan them.
+/// Adds what reads tables: the scalar and aggregate functions, table functions such as
+/// `nd_datasets`, `nd_points` and `nd_sample`, `STORED AS LANCE_ND` and the rules that plan them.
 ///
 /// None of these can change a table, and the session's settings are left alone. Its `date_trunc`
 /// and `date_bin` are replaced by wrappers that handle times outside the years 1678 to 2261.
@@ -41,6 +43,8 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     for function in scalars {
         extend_to_far_times(function);
     }
+    let aggregates = builder.aggregate_functions().get_or_insert_default();
+    aggregates.push(interp::function());
     add_table_functions(&mut builder, READERS, |it| Arc::new(Reader(it)));
 
     let planners = builder.expr_planners().get_or_insert_default();
@@ -140,7 +144,16 @@ struct Reader(&'static Definition);
 
 impl TableFunctionImpl for Reader {
     fn call_with_args(&self, args: TableFunctionArgs) -> DataFusionResult<Arc<dyn TableProvider>> {
-        Ok(self.0.plan(args.exprs(), args.session())?)
+        if self.0.help.name != SAMPLE || args.session().as_any().is::<SessionState>() {
+            return Ok(self.0.plan(args.exprs(), args.session())?);
+        }
+        // It plans a query, and through the FFI the host's session is out of reach for that.
+        let state = own_context()?.state();
+        let view = self.0.plan(args.exprs(), &state)?;
+        match view.get_logical_plan() {
+            Some(plan) => enclosed(state, plan.into_owned()),
+            None => Ok(view.clone()),
+        }
     }
 }
 

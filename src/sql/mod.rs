@@ -18,6 +18,7 @@ mod fault_tests;
 pub(crate) mod functions;
 mod help;
 mod install;
+pub(crate) mod interp;
 pub(crate) mod physical_plan;
 pub(crate) mod planner;
 mod providers;

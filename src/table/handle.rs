@@ -6,13 +6,14 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use lance_table::format::{DataFile, Fragment};
 
 use super::schema::{TableSchema, leaf_ids, names};
 use super::session::Runtime;
 use super::snapshot::{FragmentInfo, Snapshot};
 use super::store::{Location, ManifestFile, Store};
+use crate::nd::value_type;
 use crate::{Error, Result};
 
 /// A table at one version. Clones are cheap, and commits by others are not seen.
@@ -134,6 +135,15 @@ impl Table {
     /// A column of [`Self::schema`], found without a search.
     pub(crate) fn field(&self, column: &str) -> Option<&FieldRef> {
         self.table_schema().field(column)
+    }
+
+    /// A variable as a plain column of its elements.
+    pub(crate) fn elements_field(&self, variable: &str) -> Option<Field> {
+        let plain = match value_type(self.field(variable)?.data_type())? {
+            DataType::Dictionary(_, entry) => entry,
+            other => other,
+        };
+        Some(Field::new(variable, plain.clone(), true))
     }
 
     /// The variables that the files of a fragment hold.

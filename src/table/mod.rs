@@ -21,6 +21,7 @@ pub(crate) mod write;
 pub use handle::Table;
 #[cfg(feature = "netcdf")]
 pub(crate) use ops::Conventions;
+pub(crate) use ops::sample;
 pub use ops::{CleanedUp, CompactOptions, Compacted, ScanOptions, Verified, VersionInfo};
 pub use schema::{ColumnOptions, names};
 pub use session::Session;

@@ -1,5 +1,6 @@
 //! One version of a table, as its manifest describes it. The session caches these.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
@@ -11,6 +12,8 @@ use tokio::sync::OnceCell;
 use super::schema::{DimensionLists, Marks, TableSchema};
 use super::session::CacheKey;
 use super::store::{ManifestFile, Store, manifest};
+use crate::nd::convert::Position;
+use crate::nd::links::Link;
 use crate::{Error, Result};
 
 /// About how many times larger than its file a snapshot is in memory.
@@ -36,6 +39,9 @@ pub(super) struct Snapshot {
     pub fragments: Vec<FragmentInfo>,
     pub live_rows: Vec<OnceCell<BooleanBuffer>>,
     pub dimension_lists: OnceCell<Arc<DimensionLists>>,
+    pub links: OnceCell<Arc<[Link]>>,
+    /// By fragment: where each row that is a chunk lies in its file.
+    pub chunk_positions: Vec<OnceCell<HashMap<u64, Position>>>,
 }
 
 impl Snapshot {
@@ -116,6 +122,8 @@ impl Snapshot {
         Ok(Self {
             live_rows: fragments.iter().map(|_| OnceCell::new()).collect(),
             dimension_lists: OnceCell::new(),
+            links: OnceCell::new(),
+            chunk_positions: fragments.iter().map(|_| OnceCell::new()).collect(),
             file,
             table_schema,
             fragments,

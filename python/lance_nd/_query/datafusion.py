@@ -9,6 +9,7 @@ from .._lance_nd import (
     NativeTable,
     NativeTableFactory,
     NativeView,
+    aggregate_functions,
     scalar_functions,
     table_functions,
 )
@@ -39,6 +40,8 @@ def register(ctx: Any, writes: bool = False) -> None:
         raise TypeError(f"ctx must be a datafusion.SessionContext, not {type(ctx).__name__}")
     for scalar in scalar_functions():
         ctx.register_udf(datafusion.udf(scalar))
+    for aggregate in aggregate_functions():
+        ctx.register_udaf(datafusion.udaf(aggregate))
     for name, function in table_functions(writes):
         # Without `ctx` it would decode filters in the global session, which lacks our functions.
         ctx.register_udtf(datafusion.user_defined.TableFunction(name, function, ctx))

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion_ffi::proto::logical_extension_codec::FFI_LogicalExtensionCodec;
 use datafusion_ffi::table_provider::{FFI_TableProvider, ForeignTableProvider};
 use datafusion_ffi::table_provider_factory::FFI_TableProviderFactory;
+use datafusion_ffi::udaf::FFI_AggregateUDF;
 use datafusion_ffi::udf::FFI_ScalarUDF;
 use datafusion_ffi::udtf::FFI_TableFunction;
 use lance_nd::internal::runtime;
@@ -78,6 +79,24 @@ impl PyScalarFunction {
 pub(super) fn scalar_functions() -> Vec<PyScalarFunction> {
     let functions = lance_nd::sql::scalar_functions().into_iter();
     functions.map(PyScalarFunction).collect()
+}
+
+#[pyclass(frozen)]
+pub(super) struct PyAggregateFunction(Arc<AggregateUDF>);
+
+#[pymethods]
+impl PyAggregateFunction {
+    fn __datafusion_aggregate_udf__<'py>(&self, py: Python<'py>) -> PyResult<Capsule<'py>> {
+        let function = FFI_AggregateUDF::from(Arc::clone(&self.0));
+        capsule(py, c"datafusion_aggregate_udf", function)
+    }
+}
+
+#[pyfunction]
+pub(super) fn aggregate_functions() -> Vec<PyAggregateFunction> {
+    let state = installed(false);
+    let functions = state.aggregate_functions().values().cloned();
+    functions.map(PyAggregateFunction).collect()
 }
 
 #[pyclass(frozen)]

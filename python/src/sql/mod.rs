@@ -2,6 +2,7 @@
 
 mod commands;
 mod foreign;
+mod functions;
 mod query;
 mod view;
 
@@ -14,6 +15,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(query::run_sql, module)?)?;
     module.add_function(wrap_pyfunction!(commands::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(foreign::scalar_functions, module)?)?;
+    module.add_function(wrap_pyfunction!(foreign::aggregate_functions, module)?)?;
     module.add_function(wrap_pyfunction!(foreign::table_functions, module)?)?;
     module.add_class::<foreign::PyTableFactory>()
 }

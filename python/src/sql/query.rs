@@ -17,6 +17,7 @@ use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use super::functions::{self, Raised};
 use super::view::PyView;
 use crate::errors::OrRaise;
 use crate::ffi;
@@ -25,6 +26,10 @@ use crate::wait::wait;
 
 /// Each of `params` is an Arrow array of one element.
 #[pyfunction]
+#[expect(
+    clippy::too_many_arguments,
+    reason = "they are those of `lance_nd.sql`"
+)]
 pub(super) fn run_sql(
     py: Python<'_>,
     script: String,
@@ -33,6 +38,7 @@ pub(super) fn run_sql(
     storage_options: HashMap<String, String>,
     cluster: Option<String>,
     settings: Vec<(String, String)>,
+    functions: Vec<(String, Py<PyAny>)>,
 ) -> PyResult<PyQuery> {
     let mut engine = Engine::new().or_raise()?;
     engine.set_storage_options(storage_options);
@@ -44,6 +50,8 @@ pub(super) fn run_sql(
         let (_, array) = ffi::import_array(&array)?;
         values.insert(name, ScalarValue::try_from_array(&array, 0).or_raise()?);
     }
+    let calls_python = !functions.is_empty();
+    let raised = functions::register(&engine, functions)?;
     let warnings = engine.collect_warnings();
     let query = wait(py, async move {
         if let Some(address) = cluster {
@@ -57,15 +65,20 @@ pub(super) fn run_sql(
             true => Some(query.collect().await?),
             false => None,
         };
-        let query = Arc::new(query);
-        Ok(PyQuery { query, done })
+        Ok((Arc::new(query), done))
     });
+    let query = query.map_err(|error| raised.chained(py, error));
     // Also after an error, which does not undo the earlier statements.
     for message in warnings() {
         let warn = py.import("warnings")?.getattr("warn")?;
         warn.call1((message, py.get_type::<PyUserWarning>(), 2))?;
     }
-    query
+    query.map(|(query, done)| PyQuery {
+        query,
+        done,
+        calls_python,
+        raised,
+    })
 }
 
 /// A query that runs each time it is read, or the result of a change that has run.
@@ -73,6 +86,8 @@ pub(super) fn run_sql(
 pub(super) struct PyQuery {
     query: Arc<Query>,
     done: Option<Vec<RecordBatch>>,
+    calls_python: bool,
+    raised: Raised,
 }
 
 impl PyQuery {
@@ -81,7 +96,8 @@ impl PyQuery {
             return Ok(batches.clone());
         }
         let query = Arc::clone(&self.query);
-        wait(py, async move { query.collect().await })
+        let batches = wait(py, async move { query.collect().await });
+        batches.map_err(|error| self.raised.chained(py, error))
     }
 }
 
@@ -106,6 +122,7 @@ impl PyQuery {
         let query = Arc::clone(&self.query);
         let reader = Reader {
             query: Arc::clone(&query),
+            calls_python: self.calls_python,
             batches: Some(wait(py, async move { query.stream().await })?),
         };
         ffi::export_stream(py, Box::new(reader))
@@ -125,6 +142,7 @@ struct Reader {
     batches: Option<SendableRecordBatchStream>,
     /// Keeps Arrow tables from being freed on our threads, which would then wait for the GIL.
     query: Arc<Query>,
+    calls_python: bool,
 }
 
 impl Iterator for Reader {
@@ -132,9 +150,16 @@ impl Iterator for Reader {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut batches = self.batches.take()?;
-        let next = runtime::block_on(async move {
-            Ok(batches.try_next().await?.map(|batch| (batch, batches)))
-        });
+        let next = move || {
+            runtime::block_on(
+                async move { Ok(batches.try_next().await?.map(|batch| (batch, batches))) },
+            )
+        };
+        let next = match self.calls_python {
+            // The consumer may hold the GIL, which the functions need.
+            true => Python::attach(|py| py.detach(next)),
+            false => next(),
+        };
         match next {
             Ok(next) => {
                 let (batch, rest) = next?;

@@ -314,7 +314,8 @@ impl Plan {
                 .collect();
             report.warnings.push(format!(
                 "no file that was read has the chunk dimensions [{}]; to cut them along others, \
-                 force them to be read again",
+                 force them to be read again. A ragged file is cut only along samples that line \
+                 up with no others",
                 names.join(", ")
             ));
         }

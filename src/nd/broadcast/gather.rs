@@ -11,8 +11,8 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type};
 
-use super::cell_map::Segment;
 use super::entries::entries_at;
+use super::segments::Segment;
 use super::text::repeated_text;
 use crate::Result;
 use crate::nd::any::bits_where;

@@ -88,6 +88,10 @@ impl Shapes {
         }
     }
 
+    pub(crate) fn names(&self, row: usize) -> impl Iterator<Item = &str> {
+        (0..self.sizes(row).len()).map(move |axis| self.name(row, axis))
+    }
+
     /// The shape for a message, such as `(time: 2, lat: 3)`.
     pub(crate) fn describe(&self, row: usize) -> String {
         let axes = self.sizes(row).iter().enumerate();
@@ -186,7 +190,6 @@ impl Grid {
     }
 
     pub(super) fn axis(&self, dataset: usize, name: &str) -> Option<usize> {
-        let rank = self.shapes.sizes(dataset).len();
-        (0..rank).find(|axis| self.shapes.name(dataset, *axis) == name)
+        self.shapes.names(dataset).position(|own| own == name)
     }
 }

@@ -27,6 +27,7 @@ impl ElementMask<'_> {
         let offset = self.passes.offset() + elements.start;
         match elements.len() {
             0 => self.absent_passes,
+            _ if self.absent_passes && self.cell_map.has_gaps(dataset) => true,
             1 => self.passes.value(elements.start),
             len => BitSliceIterator::new(self.passes.values(), offset, len)
                 .next()

@@ -24,6 +24,7 @@ fn place(grid: &Grid, dims: Dims) -> Option<(CellMap, Int32Array)> {
         &[0],
         &shapes(dims),
         |_| 0..count as usize,
+        |_, _| Lead::Nowhere,
         |_| fits = false,
     );
     fits.then(|| (cell_map.unwrap(), Int32Array::from_iter_values(0..count)))
@@ -105,7 +106,7 @@ fn a_cropped_layout_finds_cells_among_the_kept_elements() {
     let grid = Grid::new(shapes(ANCHOR)).unwrap();
     let (cell_map, _) = place(&grid, ANCHOR).unwrap();
     assert!(cell_map.follows_grid() && !place(&grid, &[("y", 2)]).unwrap().0.follows_grid());
-    let cropped = cell_map.cropped(&[Run::new(0, 1, 2), Run::new(0, 6, 4)]);
+    let (cropped, _) = cell_map.cropped(&grid, &[Run::new(0, 1, 2), Run::new(0, 6, 4)]);
     let segments = cropped.segments(&grid, &[Run::new(0, 2, 1), Run::new(0, 7, 2)]);
     let column = gather(&Int32Array::from(vec![1, 2, 6, 7, 8, 9]), &segments).unwrap();
     assert_eq!(column.as_primitive::<Int32Type>().values(), &[2, 7, 8]);

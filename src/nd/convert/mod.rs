@@ -15,9 +15,10 @@ mod restore;
 mod tagged;
 mod text;
 
-pub use coordinates::unmarked;
 #[cfg(feature = "netcdf")]
-pub(crate) use coordinates::{COORDINATES, is_space, words};
+pub(crate) use coordinates::is_space;
+pub use coordinates::unmarked;
+pub(crate) use coordinates::{COORDINATES, words};
 pub use dataset::{Attribute, Dataset, Field, Group, Row, Shown, Values, Variable};
 #[cfg(feature = "netcdf")]
 pub(crate) use dates::LAST_YEAR;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::dates::DateForm;
@@ -113,19 +114,23 @@ impl Record {
 
     /// A row without one has an empty record.
     pub fn from_bytes(bytes: Option<&[u8]>) -> Result<Self> {
-        let Some((&version, stream)) = bytes.and_then(<[u8]>::split_first) else {
-            return Ok(Self::default());
-        };
-        let subject = "the dataset's record of original types";
-        if version != VERSION {
-            return Err(Error::Damaged(format!(
-                "{subject} has version {version}, but this release reads version {VERSION}; \
-                 upgrade lance-nd"
-            )));
-        }
-        let record = json(stream).and_then(|json| Ok(serde_json::from_str(&json)?));
-        record.map_err(|error| Error::Damaged(format!("{subject} is damaged: {error}")))
+        parsed(bytes)
     }
+}
+
+fn parsed<T: Default + DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T> {
+    let Some((&version, stream)) = bytes.and_then(<[u8]>::split_first) else {
+        return Ok(T::default());
+    };
+    let subject = "the dataset's record of original types";
+    if version != VERSION {
+        return Err(Error::Damaged(format!(
+            "{subject} has version {version}, but this release reads version {VERSION}; \
+             upgrade lance-nd"
+        )));
+    }
+    let record = json(stream).and_then(|json| Ok(serde_json::from_str(&json)?));
+    record.map_err(|error| Error::Damaged(format!("{subject} is damaged: {error}")))
 }
 
 /// The stream does not compress: the table does, and finds what the records have in common.
@@ -150,7 +155,12 @@ pub(crate) fn inflated(record: &[u8]) -> Option<Vec<u8>> {
 
 /// Where the row with this record lies in its dataset. It is empty for a whole one.
 pub fn position(record: Option<&[u8]>) -> Result<Position> {
-    Ok(Record::from_bytes(record)?.chunk.unwrap_or_default())
+    /// A scan asks this of many records, so the rest is skipped.
+    #[derive(Default, Deserialize)]
+    struct Part {
+        chunk: Option<Position>,
+    }
+    Ok(parsed::<Part>(record)?.chunk.unwrap_or_default())
 }
 
 /// The record of the same row as a chunk.

@@ -3,6 +3,7 @@
 use super::group::GroupDecoder;
 use super::layout::Layout;
 use crate::nd::convert::{Dataset, Entries, Tagged};
+use crate::nd::links::holds_together;
 use crate::netcdf::chunks::Chunk;
 use crate::netcdf::container::{Axis, Contents};
 use crate::netcdf::refusal::Result;
@@ -27,10 +28,17 @@ impl Decoder {
         })
     }
 
-    /// The size of a dimension along which it can be cut: some variable has it, and none twice.
+    /// The size of a dimension along which it can be cut: some variable has it, none twice, and
+    /// ragged arrays stay right.
     pub fn size_of(&self, dimension: &str) -> Option<u64> {
+        let all = || self.groups.iter().flat_map(GroupDecoder::axes);
+        let is_dimension = |name: &str| all().flatten().any(|axis| axis.full_name() == name);
+        let links = self.groups.iter().flat_map(|it| it.links(is_dimension));
+        if holds_together(&links.collect::<Vec<_>>(), dimension) {
+            return None;
+        }
         let mut size = None;
-        for axes in self.groups.iter().flat_map(GroupDecoder::axes) {
+        for axes in all() {
             let mut uses = axes.iter().filter(|axis| axis.full_name() == dimension);
             size = uses.next().map(|axis: &Axis| axis.size).or(size);
             if uses.next().is_some() {

@@ -9,6 +9,7 @@ use super::layout::GroupLayout;
 use super::time::is_time;
 use super::variable::Source;
 use crate::nd::convert::{COORDINATES, Group, Tagged, Variable, free_name, in_group, words};
+use crate::nd::links::{Link, LinkKind};
 use crate::netcdf::chunks::Chunk;
 use crate::netcdf::container::{Attr, Axis, Container, Header, Kind, Stored, count};
 use crate::netcdf::refusal::{Refusal, Result};
@@ -80,6 +81,23 @@ impl GroupDecoder {
     /// Those of each variable when it is decoded.
     pub fn axes(&self) -> impl Iterator<Item = &[Axis]> {
         self.variables().map(|(source, stored)| source.axes(stored))
+    }
+
+    /// Its count and index variables.
+    pub fn links(&self, is_dimension: impl Fn(&str) -> bool) -> Vec<Link> {
+        let mut links = Vec::new();
+        for ((source, stored), kind) in self
+            .variables()
+            .flat_map(|it| LinkKind::ALL.map(|kind| (it, kind)))
+        {
+            if let Some(Attr::Text(written)) = stored.attrs.get(kind.attribute()) {
+                let dims: Vec<_> = source.axes(stored).iter().map(Axis::full_name).collect();
+                let dims: Vec<&str> = dims.iter().map(AsRef::as_ref).collect();
+                let name = in_group(&self.header.path, &stored.name);
+                links.extend(Link::new(&name, kind, &dims, written, &is_dimension));
+            }
+        }
+        links
     }
 
     /// About what a decoded chunk takes.

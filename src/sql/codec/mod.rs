@@ -4,6 +4,7 @@
 //! machine that decodes it takes them from its environment. Changes cannot be encoded.
 
 mod computation;
+mod readers;
 mod window;
 mod wire;
 
@@ -21,13 +22,17 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion_proto::logical_plan::{DefaultLogicalExtensionCodec, LogicalExtensionCodec};
 use datafusion_proto::physical_plan::{DefaultPhysicalExtensionCodec, PhysicalExtensionCodec};
 
+use self::readers::{decode_attributes, decode_sample, encode_attributes, encode_sample};
 use self::window::{decode_window, encode_window};
 use self::wire::{decode_plan, decode_provider, encode_plan, encode_provider};
-use super::physical_plan::WindowExec;
+use super::physical_plan::{AttributesExec, WindowExec};
 use super::providers::DeferredTable;
 
 /// Starts our bytes. No protobuf message starts with a zero, so others' bytes pass unchanged.
 const MARK: &[u8] = b"\0lance-nd\x01";
+
+/// Follows the mark for the node of `nd_attributes`. The JSON of a scan starts with a brace.
+const ATTRIBUTES: &[u8] = b"attributes";
 
 fn append(bytes: Result<Vec<u8>>, buf: &mut Vec<u8>) -> Result<()> {
     buf.extend_from_slice(MARK);
@@ -41,6 +46,25 @@ macro_rules! delegate {
         $(fn $name(&self, $($argument: $type),*) -> Result<$result> {
             self.fallback.$name($($argument),*)
         })*
+    };
+}
+
+/// Implements the methods for scalar functions, which both kinds of codec have.
+macro_rules! scalar_functions {
+    () => {
+        fn try_encode_udf(&self, node: &ScalarUDF, buf: &mut Vec<u8>) -> Result<()> {
+            match encode_sample(node) {
+                Some(bytes) => append(bytes, buf),
+                None => self.fallback.try_encode_udf(node, buf),
+            }
+        }
+
+        fn try_decode_udf(&self, name: &str, buf: &[u8]) -> Result<Arc<ScalarUDF>> {
+            match buf.strip_prefix(MARK) {
+                Some(bytes) => decode_sample(bytes),
+                None => self.fallback.try_decode_udf(name, buf),
+            }
+        }
     };
 }
 
@@ -93,13 +117,13 @@ impl LogicalExtensionCodec for LogicalCodec {
         }
     }
 
+    scalar_functions!();
+
     delegate! {
         fn try_decode(buf: &[u8], inputs: &[LogicalPlan], context: &TaskContext) -> Extension;
         fn try_encode(node: &Extension, buf: &mut Vec<u8>) -> ();
         fn try_decode_file_format(buf: &[u8], context: &TaskContext) -> Arc<dyn FileFormatFactory>;
         fn try_encode_file_format(buf: &mut Vec<u8>, node: Arc<dyn FileFormatFactory>) -> ();
-        fn try_decode_udf(name: &str, buf: &[u8]) -> Arc<ScalarUDF>;
-        fn try_encode_udf(node: &ScalarUDF, buf: &mut Vec<u8>) -> ();
         fn try_decode_higher_order_function(name: &str, buf: &[u8]) -> Arc<HigherOrderUDF>;
         fn try_encode_higher_order_function(node: &HigherOrderUDF, buf: &mut Vec<u8>) -> ();
         fn try_decode_udaf(name: &str, buf: &[u8]) -> Arc<AggregateUDF>;
@@ -132,6 +156,11 @@ impl PhysicalExtensionCodec for PhysicalCodec {
     fn try_encode(&self, node: Arc<dyn ExecutionPlan>, buf: &mut Vec<u8>) -> Result<()> {
         if let Some(window) = node.downcast_ref::<WindowExec>() {
             return append(encode_window(window, self), buf);
+        } else if let Some(node) = node.downcast_ref::<AttributesExec>() {
+            return append(
+                encode_attributes(node).map(|it| [ATTRIBUTES, &it].concat()),
+                buf,
+            );
         }
         match encode_plan(node.as_ref(), self) {
             Some(bytes) => append(bytes, buf),
@@ -148,14 +177,17 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         match buf.strip_prefix(MARK) {
             // Scans have no input.
             Some(bytes) if let [input] = inputs => decode_window(bytes, input, context, self),
+            Some(bytes) if let Some(bytes) = bytes.strip_prefix(ATTRIBUTES) => {
+                decode_attributes(bytes, context)
+            }
             Some(bytes) => decode_plan(bytes, context, self),
             None => self.fallback.try_decode(buf, inputs, context),
         }
     }
 
+    scalar_functions!();
+
     delegate! {
-        fn try_decode_udf(name: &str, buf: &[u8]) -> Arc<ScalarUDF>;
-        fn try_encode_udf(node: &ScalarUDF, buf: &mut Vec<u8>) -> ();
         fn try_decode_expr(buf: &[u8], inputs: &[Arc<dyn PhysicalExpr>]) -> Arc<dyn PhysicalExpr>;
         fn try_encode_expr(node: &Arc<dyn PhysicalExpr>, buf: &mut Vec<u8>) -> ();
         fn try_decode_udaf(name: &str, buf: &[u8]) -> Arc<AggregateUDF>;

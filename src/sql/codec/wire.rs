@@ -18,19 +18,19 @@ use serde::{Deserialize, Serialize};
 use super::computation::{Computation, schema_bytes};
 use crate::sql::functions::table_session;
 use crate::sql::physical_plan::{DatasetsExec, PointsAggregateExec, PointsExec};
-use crate::sql::providers::{DatasetsTable, PointsOptions, PointsTable};
+use crate::sql::providers::{AttributesTable, DatasetsTable, PointsOptions, PointsTable};
 use crate::table::scan::{Anchor, ColumnSource, RowRange, ScanDescription, ViewColumn};
 use crate::table::{Location, Session, Table};
 use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
-struct Version {
+pub(super) struct Version {
     uri: String,
     version: u64,
 }
 
 impl Version {
-    fn of(table: &Table) -> Result<Self> {
+    pub(super) fn of(table: &Table) -> Result<Self> {
         let location = table.absolute_location();
         if location.to_string() != location.uri() {
             return Err(Error::InvalidArgument(format!(
@@ -47,13 +47,36 @@ impl Version {
     async fn open(self, session: Session) -> Result<Table> {
         Table::open_version(Location::new(self.uri).with_session(&session), self.version).await
     }
+
+    /// The same for one who decodes a plan of these `partitions`.
+    pub(super) fn open_for(self, partitions: &[Vec<RowRange>], session: Session) -> Result<Table> {
+        let table = session.runtime().block_on(self.open(session))?;
+        let exists = |range: &RowRange| {
+            let fragment = table.fragments().get(range.fragment);
+            fragment.is_some_and(|fragment| range.rows.end <= fragment.rows)
+        };
+        match partitions.iter().flatten().all(exists) {
+            true => Ok(table),
+            false => Err(Error::Query(format!(
+                "{} is not the table that the plan was made for",
+                table.location()
+            ))),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 struct Provider {
     defining: Version,
     read: Version,
-    points: Option<PointsOptions>,
+    view: View,
+}
+
+#[derive(Serialize, Deserialize)]
+enum View {
+    Datasets,
+    Points(PointsOptions),
+    Attributes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,11 +114,11 @@ impl WireColumns {
     }
 }
 
-fn to_json(message: Result<impl Serialize>) -> DataFusionResult<Vec<u8>> {
+pub(super) fn to_json(message: Result<impl Serialize>) -> DataFusionResult<Vec<u8>> {
     Ok(serde_json::to_vec(&message?).map_err(|error| Error::Internal(error.to_string()))?)
 }
 
-fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(super) fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|error| {
         Error::Query(format!(
             "cannot decode a scan; do all machines run one release? {error}"
@@ -105,18 +128,19 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// `None` for a provider that is not ours. One that follows the latest version is pinned to it.
 pub(crate) fn encode_provider(provider: &dyn TableProvider) -> Option<DataFusionResult<Vec<u8>>> {
-    let (versions, points) = match provider.downcast_ref::<PointsTable>() {
-        Some(view) => (view.versions.clone(), Some(view.options().clone())),
-        None => (
-            provider.downcast_ref::<DatasetsTable>()?.versions.clone(),
-            None,
-        ),
+    let (versions, view) = if let Some(view) = provider.downcast_ref::<PointsTable>() {
+        (view.versions.clone(), View::Points(view.options().clone()))
+    } else if let Some(AttributesTable(versions)) = provider.downcast_ref() {
+        (versions.clone(), View::Attributes)
+    } else {
+        let view = provider.downcast_ref::<DatasetsTable>()?;
+        (view.versions.clone(), View::Datasets)
     };
     Some(to_json(versions.defining.runtime().block_on(async move {
         Ok(Provider {
             defining: Version::of(&versions.defining)?,
             read: Version::of(versions.current().await?.as_ref())?,
-            points,
+            view,
         })
     })))
 }
@@ -128,19 +152,24 @@ pub(crate) fn decode_provider(
     let Provider {
         defining,
         read,
-        points,
+        view,
     } = from_json(bytes)?;
     let session = table_session(context.session_config());
     Ok(session.runtime().block_on(async move {
         let defining = defining.open(session.clone()).await?;
         let read = Some(Arc::new(read.open(session).await?));
-        Ok(match points {
-            Some(options) => {
+        Ok(match view {
+            View::Points(options) => {
                 let mut view = PointsTable::new(defining, false, options).await?;
                 view.versions.pinned = read;
                 Arc::new(view) as Arc<dyn TableProvider>
             }
-            None => {
+            View::Attributes => {
+                let mut view = AttributesTable::new(defining, false);
+                view.0.pinned = read;
+                Arc::new(view)
+            }
+            View::Datasets => {
                 let mut view = DatasetsTable::new(defining, false);
                 view.versions.pinned = read;
                 Arc::new(view)
@@ -192,18 +221,7 @@ pub(crate) fn decode_plan(
 ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
     let plan: Plan = from_json(bytes)?;
     let session = table_session(context.session_config());
-    let table = session.runtime().block_on(plan.table.open(session))?;
-    let exists = |range: &RowRange| {
-        let fragment = table.fragments().get(range.fragment);
-        fragment.is_some_and(|fragment| range.rows.end <= fragment.rows)
-    };
-    if !plan.partitions.iter().flatten().all(exists) {
-        let message = format!(
-            "{} is not the table that the plan was made for",
-            table.location()
-        );
-        return Err(Error::Query(message).into());
-    }
+    let table = plan.table.open_for(&plan.partitions, session)?;
     let filters = plan
         .filters
         .iter()

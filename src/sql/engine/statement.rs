@@ -25,7 +25,9 @@ use crate::sql::planner::{
     comparisons_of_arrays, explain_error, explain_failed_aggregate, has_change, plan_statement,
     scans,
 };
-use crate::sql::providers::{DatasetsTable, HandsValuesOn, PointsTable, UsedNames};
+use crate::sql::providers::{
+    AttributesTable, DatasetsTable, HandsValuesOn, PointsTable, UsedNames,
+};
 use crate::sql::write::warn;
 use crate::{Error, Result};
 
@@ -170,7 +172,7 @@ fn names_tables(state: &SessionState, statement: &Statement) -> Result<bool> {
 }
 
 fn is_view(table: &dyn TableProvider) -> bool {
-    table.is::<DatasetsTable>() || table.is::<PointsTable>()
+    table.is::<DatasetsTable>() || table.is::<PointsTable>() || table.is::<AttributesTable>()
 }
 
 /// Whether the session keeps the plan to run it later.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use arrow::array::{Array, StructArray};
 use arrow::compute::kernels::cast_utils::{parse_interval_month_day_nano, string_to_datetime};
-use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use chrono::{DateTime, Utc};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
@@ -85,6 +85,12 @@ impl Arguments {
         };
         Ok(Options::new(self.help.name, "", values))
     }
+}
+
+/// How far apart two values may be.
+pub(super) enum Amount {
+    Number(f64),
+    Span(Duration),
 }
 
 /// Named options. Each is taken once, and those left over are an error.
@@ -207,21 +213,25 @@ impl Options {
 
     pub(crate) fn duration(&mut self, name: &'static str) -> Result<Option<Duration>> {
         let expected = "an interval of days or less, 0 or more, such as INTERVAL '7 days'";
-        self.take(name, expected, |value| {
-            let interval = match text(value) {
-                // Arrow would read a bare number as months.
-                Some(text) if text.trim().parse::<f64>().is_ok() => return None,
-                Some(text) => parse_interval_month_day_nano(&text).ok()?,
-                None if value.data_type().is_temporal() => {
-                    match value.cast_to(&DataType::Interval(IntervalUnit::MonthDayNano)) {
-                        Ok(ScalarValue::IntervalMonthDayNano(Some(interval))) => interval,
-                        _ => return None,
-                    }
-                }
-                None => return None,
-            };
-            duration(interval)
-        })
+        self.take(name, expected, span)
+    }
+
+    /// A struct of numbers and intervals, none below 0.
+    pub(super) fn amounts(&mut self, name: &'static str) -> Result<BTreeMap<String, Amount>> {
+        let expected = "a struct of numbers and of intervals of days or less, all 0 or more, such \
+                        as {'lat': 0.5, 'time': INTERVAL '1 day'}";
+        let amount = |(name, value): (String, ScalarValue)| match span(&value) {
+            Some(span) => Some((name, Amount::Span(span))),
+            None => Some((
+                name,
+                Amount::Number(parsed(&value).filter(|it| *it >= 0.0)?),
+            )),
+        };
+        let amounts = self.take(name, expected, |value| {
+            let given = children(value)?.into_iter().filter(|it| !it.1.is_null());
+            given.map(amount).collect()
+        })?;
+        Ok(amounts.unwrap_or_default())
     }
 
     /// A struct of plain values, as text.
@@ -300,7 +310,19 @@ fn parsed<T: FromStr>(value: &ScalarValue) -> Option<T> {
     plain.then(|| value.to_string().parse().ok()).flatten()
 }
 
-fn duration(interval: IntervalMonthDayNano) -> Option<Duration> {
+fn span(value: &ScalarValue) -> Option<Duration> {
+    let interval = match text(value) {
+        // Arrow would read a bare number as months.
+        Some(text) if text.trim().parse::<f64>().is_ok() => return None,
+        Some(text) => parse_interval_month_day_nano(&text).ok()?,
+        None if value.data_type().is_temporal() => {
+            match value.cast_to(&DataType::Interval(IntervalUnit::MonthDayNano)) {
+                Ok(ScalarValue::IntervalMonthDayNano(Some(interval))) => interval,
+                _ => return None,
+            }
+        }
+        None => return None,
+    };
     let days = chrono::Duration::try_days(interval.days.into())?;
     let total = days.checked_add(&chrono::Duration::nanoseconds(interval.nanoseconds))?;
     total.to_std().ok().filter(|_| interval.months == 0)

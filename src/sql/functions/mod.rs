@@ -1,6 +1,7 @@
 //! Table functions, one per file. Readers and changers are listed apart.
 
 mod arguments;
+mod attributes;
 mod cleanup;
 mod compact;
 mod datasets;
@@ -11,6 +12,7 @@ mod fragments;
 mod ingest;
 mod points;
 mod restore;
+mod sample;
 mod table_request;
 mod variables;
 mod versions;
@@ -19,12 +21,15 @@ mod write;
 
 pub(crate) use arguments::Options;
 pub(crate) use definition::{Definition, counts_row, counts_schema};
+pub(crate) use sample::NAME as SAMPLE;
 pub(crate) use table_request::{DefaultStorage, Snapshots, TableRequest, table_session};
 
 pub(crate) static READERS: &[Definition] = &[
+    attributes::DEFINITION,
     datasets::DEFINITION,
     fragments::DEFINITION,
     points::DEFINITION,
+    sample::DEFINITION,
     variables::DEFINITION,
     versions::DEFINITION,
 ];

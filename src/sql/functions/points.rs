@@ -9,14 +9,15 @@ use super::definition::Definition;
 use super::table_request::TableRequest;
 use crate::Result;
 use crate::sql::help::Help;
-use crate::sql::providers::{PointsOptions, PointsTable, UsedNames};
+use crate::sql::providers::{Dimensions, PointsOptions, PointsTable, UsedNames};
 
 pub(super) const DEFINITION: Definition = Definition {
     help: Help {
         name: "nd_points",
         syntax: "nd_points(uri[, anchor][, options])",
         description: "One row per element of the variable `anchor`, with the variables that fit \
-                      its dimensions as plain columns. Options: misfit ('error' or 'null'), \
+                      its dimensions as plain columns, also through the counts and indexes of \
+                      ragged arrays. Options: misfit ('error' or 'null'), \
                       attrs (a list such as ['TEMP.units']), version, as_of, storage.",
         example: "SELECT avg(TEMP) FROM nd_points('data.lance', 'TEMP') WHERE depth < 100",
     },
@@ -36,9 +37,9 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     options.finish()?;
     let used: Arc<UsedNames> = session.config().get_extension().unwrap_or_default();
     if let Some(table) = request.already_open()
-        && let Some(lists) = table.known_dimension_lists()
+        && let Some(dimensions) = Dimensions::known(&table)
     {
-        let view = PointsTable::with_lists(table, lists, false, points, &used)?;
+        let view = PointsTable::with_dimensions(table, dimensions, false, points, &used)?;
         return Ok(Arc::new(view));
     }
     Ok(Arc::new(request.runtime().block_on(async move {

@@ -4,18 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::execution::SessionState;
-use datafusion::execution::context::SQLOptions;
-use datafusion::logical_expr::LogicalPlan;
 
 use super::arguments::{Arguments, Options};
 use super::definition::{Definition, counts_row, counts_schema};
 use super::table_request::locate;
 use crate::sql::help::Help;
 use crate::sql::physical_plan::Deferred;
-use crate::sql::planner::{
-    explain_in_plan, has_change, parse_query, plan_statement, planning_state,
-};
+use crate::sql::planner::{explain_in_plan, plan_query, planning_state};
 use crate::sql::providers::DeferredTable;
 use crate::sql::write::{check_columns, write_rows};
 use crate::table::{ColumnOptions, WriteOptions};
@@ -45,10 +40,11 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     options.finish()?;
 
     let state = planning_state(session)?;
-    let source = location
-        .session()
-        .runtime()
-        .block_on(plan_query(state.clone(), query))?;
+    let source =
+        location
+            .session()
+            .runtime()
+            .block_on(plan_query("nd_write", state.clone(), query))?;
     check_columns(source.schema().as_arrow())?;
     Ok(Arc::new(DeferredTable(Deferred::change(
         "nd_write",
@@ -65,20 +61,6 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
             })
         }),
     ))))
-}
-
-async fn plan_query(state: SessionState, query: String) -> Result<LogicalPlan> {
-    let plan = plan_statement(&state, &parse_query(&query, &state)?).await?;
-    let read_only = SQLOptions::new()
-        .with_allow_ddl(false)
-        .with_allow_dml(false)
-        .with_allow_statements(false);
-    if read_only.verify_plan(&plan).is_err() || has_change(&plan)? {
-        return Err(Error::InvalidArgument(
-            "nd_write: the query must be a SELECT that changes nothing".into(),
-        ));
-    }
-    Ok(plan)
 }
 
 fn write_options(mode: Option<String>, options: &mut Options) -> Result<WriteOptions> {

@@ -1,6 +1,7 @@
 //! Our plan nodes, and what they share.
 
 mod aggregate;
+mod attributes;
 mod datasets;
 mod deferred;
 mod estimate;
@@ -13,6 +14,7 @@ mod scan;
 mod window;
 
 pub(crate) use aggregate::{Aggregation, PointsAggregateExec};
+pub(crate) use attributes::{Attribute, AttributesExec, AttributesScan};
 pub(crate) use datasets::DatasetsExec;
 pub(crate) use deferred::{Deferred, DeferredExec};
 pub(crate) use estimate::estimate_rows;

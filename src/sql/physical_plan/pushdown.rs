@@ -31,6 +31,7 @@ pub(crate) fn filter_support(filter: &Expr) -> TableProviderFilterPushDown {
                 call.func.signature().type_signature == TypeSignature::UserDefined
                     && call.name() != GET_FIELD
                     && function_info(call.name()).reads.is_none()
+                    && function_info(call.name()).stats == StatsUse::Nothing
             }
             Expr::Exists(_)
             | Expr::HigherOrderFunction(_)
@@ -160,16 +161,18 @@ impl fmt::Display for Pushdown {
 
 /// `filter` without the corrections that a scan has no need of, and which would hide it from stats.
 fn plain(filter: &Expr, columns: &[ViewColumn]) -> Result<Expr> {
-    let is_element = |expr: &Expr| match expr {
+    let is_never_nan = |expr: &Expr| match expr {
         Expr::Column(Column { name, .. }) => columns.iter().any(|column| {
             column.field.name() == name
                 && matches!(column.source, ColumnSource::Elements { .. })
                 && column.field.data_type().is_numeric()
         }),
-        Expr::ScalarFunction(call) => function_info(call.name()).stats == StatsUse::GivesElement,
+        Expr::ScalarFunction(call) => {
+            [StatsUse::GivesElement, StatsUse::Distance].contains(&function_info(call.name()).stats)
+        }
         _ => false,
     };
-    let known = |expr: &Expr| is_element(expr).then_some(Nan::Never);
+    let known = |expr: &Expr| is_never_nan(expr).then_some(Nan::Never);
     Ok(in_plain_comparisons(in_the_open(filter.clone())?, known)?.data)
 }
 

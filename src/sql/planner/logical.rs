@@ -4,15 +4,17 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionState;
+use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 
 use super::mistakes::explain_planning_error;
+use super::parse::parse_query;
 use crate::sql::corrections::{plan_with_distinct_casts, with_counted_copies};
 use crate::sql::providers::DeferredTable;
 use crate::{Error, Result};
 
-/// The session in which a change plans its own query or predicate.
+/// The session in which a function plans its own query or predicate.
 pub(crate) fn planning_state(session: &dyn Session) -> Result<SessionState> {
     let state = session.as_any().downcast_ref::<SessionState>().cloned();
     state.ok_or_else(|| Error::Query("a change needs DataFusion's own kind of session".into()))
@@ -27,6 +29,25 @@ pub(crate) async fn plan_statement(
         Ok(plan) => Ok(with_counted_copies(plan)?),
         Err(error) => Err(explain_planning_error(state, statement, error).await),
     }
+}
+
+/// The plan of the query that `function` takes as text.
+pub(crate) async fn plan_query(
+    function: &str,
+    state: SessionState,
+    query: String,
+) -> Result<LogicalPlan> {
+    let plan = plan_statement(&state, &parse_query(&query, &state)?).await?;
+    let read_only = SQLOptions::new()
+        .with_allow_ddl(false)
+        .with_allow_dml(false)
+        .with_allow_statements(false);
+    if read_only.verify_plan(&plan).is_err() || has_change(&plan)? {
+        return Err(Error::InvalidArgument(format!(
+            "{function}: the query must be a SELECT that changes nothing"
+        )));
+    }
+    Ok(plan)
 }
 
 /// Whether running the plan would change a table or write a file.

@@ -6,7 +6,7 @@ mod params;
 mod parse;
 mod paths_as_tables;
 
-pub(crate) use logical::{has_change, plan_statement, planning_state, scans};
+pub(crate) use logical::{has_change, plan_query, plan_statement, planning_state, scans};
 pub(crate) use mistakes::{
     comparisons_of_arrays, explain_error, explain_failed_aggregate, explain_in_condition,
     explain_in_plan,
@@ -14,5 +14,5 @@ pub(crate) use mistakes::{
 pub use params::Params;
 #[cfg(feature = "shell")]
 pub(crate) use parse::split_script;
-pub(crate) use parse::{parse_predicate, parse_query, parse_script};
+pub(crate) use parse::{parse_predicate, parse_script};
 pub(crate) use paths_as_tables::allow_paths_as_tables;

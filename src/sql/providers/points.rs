@@ -11,14 +11,15 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use serde::{Deserialize, Serialize};
 
-use super::points_columns::{self, describe, lists_of};
+use super::dimensions::Dimensions;
+use super::points_columns::{self, describe};
 use super::used_names::UsedNames;
 use super::versions::Versions;
 use crate::Result;
+use crate::nd::is_variable;
 use crate::sql::physical_plan::{PointsExec, column_names, filter_support, partitions};
 use crate::table::Table;
 use crate::table::scan::{Anchor, ColumnSource, Misfit, ScanDescription, ViewColumn};
-use crate::table::schema::DimensionLists;
 
 /// The options of a [`PointsTable`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,7 +39,7 @@ pub struct PointsTable {
     pub(crate) versions: Versions,
     options: PointsOptions,
     anchor: String,
-    lists: Arc<DimensionLists>,
+    dimensions: Dimensions,
     columns: Arc<[ViewColumn]>,
     schema: SchemaRef,
 }
@@ -57,29 +58,29 @@ impl PointsTable {
         options: PointsOptions,
         used: &UsedNames,
     ) -> Result<Self> {
-        let lists = dimension_lists(&table).await?;
-        Self::with_lists(table, lists, follow_latest, options, used)
+        let dimensions = Dimensions::of(&table).await?;
+        Self::with_dimensions(table, dimensions, follow_latest, options, used)
     }
 
-    /// The same for one who has the dimension `lists` of `table`.
-    pub(crate) fn with_lists(
+    /// The same for one who has the `dimensions` of `table`.
+    pub(crate) fn with_dimensions(
         table: Table,
-        lists: Arc<DimensionLists>,
+        dimensions: Dimensions,
         follow_latest: bool,
         options: PointsOptions,
         used: &UsedNames,
     ) -> Result<Self> {
         let versions = Versions::new(table, follow_latest);
         let table = &versions.defining;
-        let anchor = points_columns::anchor(table, &lists, options.anchor.as_ref())?;
-        let columns = points_columns::columns(table, &lists, &anchor, &options.attrs, used)?;
+        let anchor = points_columns::anchor(table, &dimensions, options.anchor.as_ref())?;
+        let columns = points_columns::columns(table, &dimensions, &anchor, &options.attrs, used)?;
         Ok(Self {
             schema: ViewColumn::schema(&columns),
             columns: columns.into(),
             versions,
             options,
             anchor,
-            lists,
+            dimensions,
         })
     }
 
@@ -100,47 +101,17 @@ impl PointsTable {
 
     /// Why the variable `name` is not a column, if it is a variable and not a column.
     pub(crate) fn why_not_a_column(&self, name: &str) -> Option<String> {
-        let dims = self
-            .lists
-            .get(name)
-            .filter(|_| self.schema.index_of(name).is_err())?;
+        let is_variable = self.table().field(name).is_some_and(|it| is_variable(it));
+        let dims = (is_variable && self.schema.index_of(name).is_err())
+            .then(|| self.dimensions.lists(name))?;
         Some(format!(
             "'{name}' is not a column of the points view: its dimensions {} are not among those \
              of the anchor '{}', {}. Take it as the anchor, or query it in nd_datasets",
             describe(dims),
             self.anchor,
-            describe(lists_of(&self.lists, &self.anchor))
+            describe(self.dimensions.lists(&self.anchor))
         ))
     }
-
-    /// The column at `index`, with what `lists` tell about its variable.
-    fn column(&self, index: usize, lists: &DimensionLists) -> ViewColumn {
-        let mut column = self.columns[index].clone();
-        if let ColumnSource::Elements { dims, coarse } = &mut column.source {
-            let rank = |variable| lists_of(lists, variable).iter().map(Vec::len).max();
-            *coarse = rank(column.field.name()) < rank(&self.anchor);
-            *dims = only_list(lists, column.field.name());
-        }
-        column
-    }
-}
-
-fn only_list(lists: &DimensionLists, variable: &str) -> Option<Vec<String>> {
-    match lists_of(lists, variable) {
-        [only] => Some(only.clone()),
-        _ => None,
-    }
-}
-
-async fn dimension_lists(table: &Table) -> Result<Arc<DimensionLists>> {
-    if let Some(lists) = table.known_dimension_lists() {
-        return Ok(lists);
-    }
-    let table = table.clone();
-    table
-        .runtime()
-        .run(async move { table.dimension_lists().await })
-        .await
 }
 
 #[async_trait]
@@ -171,29 +142,38 @@ impl TableProvider for PointsTable {
         limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let table = self.versions.for_query(session).await?;
-        let lists = match Arc::ptr_eq(&table, &self.versions.defining) {
-            true => self.lists.clone(),
-            false => dimension_lists(&table).await?,
+        let dimensions = match Arc::ptr_eq(&table, &self.versions.defining) {
+            true => self.dimensions.clone(),
+            false => Dimensions::of(&table).await?,
+        };
+        let reaches = dimensions.reaches(&self.anchor);
+        let column = |index: usize| {
+            let mut column = self.columns[index].clone();
+            if let ColumnSource::Elements { .. } = column.source {
+                column.source = dimensions.source(column.field.name(), &self.anchor, &reaches);
+            }
+            column
         };
         let filters: Vec<Expr> = filters.iter().cloned().map(unnormalize_col).collect();
         let named = column_names(&filters).into_iter();
-        let filter_columns = named.map(|name| Ok(self.column(self.schema.index_of(name)?, &lists)));
+        let filter_columns = named.map(|name| Ok(column(self.schema.index_of(name)?)));
+        let filter_columns: Vec<_> = filter_columns.collect::<Result<_>>()?;
         let indices = projection
             .cloned()
             .unwrap_or_else(|| (0..self.columns.len()).collect());
+        let columns: Vec<_> = indices.into_iter().map(column).collect();
         let has_anchor = |fragment| table.fragment_has(fragment, &self.anchor);
+        let read = columns.iter().chain(&filter_columns);
         let scan = ScanDescription {
             partitions: partitions(&table, session, has_anchor),
-            columns: indices
-                .into_iter()
-                .map(|index| self.column(index, &lists))
-                .collect(),
-            filter_columns: filter_columns.collect::<Result<_>>()?,
             anchor: Some(Anchor {
                 variable: self.anchor.clone(),
-                dims: only_list(&lists, &self.anchor),
+                dims: dimensions.only_list(&self.anchor),
                 misfit: self.options.misfit,
+                links: dimensions.links_to(read, &self.anchor, &reaches),
             }),
+            columns,
+            filter_columns,
             table,
             filters,
             limit,

@@ -5,18 +5,14 @@ use std::collections::BTreeSet;
 use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::datasets::extra_name;
+use super::dimensions::Dimensions;
 use super::used_names::UsedNames;
 use crate::error::{a_few, did_you_mean, literal, nearest};
 use crate::nd::{self, GLOBAL_ATTRS};
 use crate::table::Table;
 use crate::table::names::KEY;
 use crate::table::scan::{ColumnSource, ViewColumn};
-use crate::table::schema::DimensionLists;
 use crate::{Error, Result};
-
-pub(super) fn lists_of<'a>(lists: &'a DimensionLists, variable: &str) -> &'a [Vec<String>] {
-    lists.get(variable).map_or(&[], Vec::as_slice)
-}
 
 /// Lists of dimensions for a message, such as `(time, lat) or (lat)`.
 pub(super) fn describe(lists: &[Vec<String>]) -> String {
@@ -27,38 +23,41 @@ pub(super) fn describe(lists: &[Vec<String>]) -> String {
     lists.join(" or ")
 }
 
-fn is_among(dims: &[String], others: &[String]) -> bool {
-    dims.iter().all(|dim| others.contains(dim))
+/// The error for a name that is no variable of `table`.
+pub(crate) fn no_such_variable(table: &Table, name: &str) -> Error {
+    let advice = match nearest(name, table.variables().iter().map(String::as_str)) {
+        Some(meant) => did_you_mean(name, meant, &literal(meant)),
+        None => "nd_variables lists them".into(),
+    };
+    let location = table.location();
+    Error::InvalidArgument(format!(
+        "'{name}' is not a variable of {location}; {advice}"
+    ))
 }
 
-/// The anchor that is `given`, or else the first variable whose dimensions hold all others.
+/// The anchor that is `given`, or else the first variable whose dimensions hold all others, or
+/// lead to them as their instances.
 pub(super) fn anchor(
     table: &Table,
-    lists: &DimensionLists,
+    dimensions: &Dimensions,
     given: Option<&String>,
 ) -> Result<String> {
     let location = table.location();
     if let Some(anchor) = given {
         return match table.field(anchor) {
             Some(field) if nd::is_variable(field) => Ok(anchor.clone()),
-            _ => Err(Error::InvalidArgument(format!(
-                "the anchor '{anchor}' is not a variable of {location}; {}",
-                match nearest(anchor, table.variables().iter().map(String::as_str)) {
-                    Some(meant) => did_you_mean(anchor, meant, &literal(meant)),
-                    None => "nd_variables lists them".into(),
-                }
-            ))),
+            _ => Err(no_such_variable(table, anchor).map_message(|it| format!("the anchor {it}"))),
         };
     }
     let variables = table.variables();
-    let mut largest: Vec<(&String, &Vec<String>)> = Vec::new();
-    for variable in &variables {
-        for dims in lists_of(lists, variable) {
-            if !largest.iter().any(|(_, others)| is_among(dims, others)) {
-                largest.retain(|(_, others)| !is_among(others, dims));
-                largest.push((variable, dims));
-            }
-        }
+    let mut largest = widest(&variables, dimensions, |dims, others| {
+        dims.iter().all(|dim| others.contains(dim))
+    });
+    if largest.len() > 1 {
+        largest = widest(&variables, dimensions, |dims, others| {
+            let instances = dimensions.reach(others).instances;
+            (dims.iter()).all(|dim| others.contains(dim) || instances.contains(&dim.as_str()))
+        });
     }
     let candidates = largest
         .iter()
@@ -77,35 +76,53 @@ pub(super) fn anchor(
     }
 }
 
+/// The lists of dimensions that are among no other, each with the first variable that has it.
+fn widest<'a>(
+    variables: &'a [String],
+    dimensions: &'a Dimensions,
+    is_among: impl Fn(&[String], &[String]) -> bool,
+) -> Vec<(&'a String, &'a Vec<String>)> {
+    let mut largest: Vec<(&String, &Vec<String>)> = Vec::new();
+    for variable in variables {
+        for dims in dimensions.lists(variable) {
+            if !largest.iter().any(|(_, others)| is_among(dims, others)) {
+                largest.retain(|(_, others)| !is_among(others, dims));
+                largest.push((variable, dims));
+            }
+        }
+    }
+    largest
+}
+
 /// The variables that fit the anchor in some dataset, then the extra columns.
 pub(super) fn columns(
     table: &Table,
-    lists: &DimensionLists,
+    dimensions: &Dimensions,
     anchor: &str,
     attrs: &[String],
     used: &UsedNames,
 ) -> Result<Vec<ViewColumn>> {
-    let (stored, grids) = (table.schema(), lists_of(lists, anchor));
+    let (stored, grids) = (table.schema(), dimensions.lists(anchor));
+    let reaches = dimensions.reaches(anchor);
     let mut columns = Vec::new();
     for field in stored
         .fields()
         .iter()
         .filter(|field| used.has(field.name()) && nd::is_variable(field))
     {
-        let mut own = lists_of(lists, field.name()).iter();
-        let fits = own.any(|dims| grids.iter().any(|grid| is_among(dims, grid)));
-        if let Some(value_type) = nd::value_type(field.data_type())
-            && (fits || field.name() == anchor)
+        let fits = dimensions.lists(field.name()).iter().any(|dims| {
+            let mut grids = grids.iter().zip(&reaches);
+            grids.any(|(grid, reach)| dims.iter().all(|dim| grid.contains(dim) || reach.has(dim)))
+        });
+        if (fits || field.name() == anchor)
+            && let Some(field) = table.elements_field(field.name())
         {
-            let plain = match value_type {
-                DataType::Dictionary(_, entry) => entry,
-                other => other,
-            };
             columns.push(ViewColumn {
-                field: Field::new(field.name(), plain.clone(), true).into(),
+                field: field.into(),
                 source: ColumnSource::Elements {
                     dims: None,
                     coarse: false,
+                    linked: false,
                 },
             });
         }

@@ -1,31 +1,36 @@
-//! Scalar functions on nd values, one per file.
+//! Scalar functions, one per file.
 
 mod any;
 mod array;
 mod count;
 mod definition;
 mod dims;
+mod distance;
 mod isel;
 mod max;
 mod mean;
 mod min;
 mod operands;
+mod positions;
 mod reduce;
+mod sample;
 mod shape;
 mod size;
 mod sum;
 mod value;
+mod within;
 
 use std::sync::Arc;
 
 use datafusion::logical_expr::ScalarUDF;
 
 use self::definition::Definition;
-use crate::table::predicate::FunctionInfo;
+use crate::table::predicate::{FunctionInfo, StatsUse};
 
 pub(crate) use any::any_function;
+pub(crate) use sample::SampleFunction;
 
-/// All but `nd_any`, which must see its constant arguments while it is planned.
+/// All but those that must see their constant arguments while they are planned.
 static DEFINITIONS: &[&Definition] = &[
     &array::DEFINITION,
     &count::DEFINITION,
@@ -44,7 +49,12 @@ static DEFINITIONS: &[&Definition] = &[
 /// [`with_readers`](crate::sql::with_readers).
 pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
     let defined = DEFINITIONS.iter().map(|definition| definition.udf());
-    defined.chain([any::any_function()]).collect()
+    let others = [
+        any::any_function(),
+        distance::function(),
+        within::function(),
+    ];
+    defined.chain(others).collect()
 }
 
 /// What a scan may assume about the function of this name.
@@ -52,6 +62,8 @@ pub(crate) fn function_info(name: &str) -> FunctionInfo {
     match DEFINITIONS.iter().find(|it| it.help.name == name) {
         Some(&&Definition { reads, stats, .. }) => FunctionInfo { reads, stats },
         None if name == any::NAME => any::INFO,
+        None if name == distance::HELP.name => positions::info(StatsUse::Distance),
+        None if name == within::HELP.name => positions::info(StatsUse::Within),
         None => FunctionInfo::unknown(name),
     }
 }

@@ -9,6 +9,7 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::nd::geography::Angle::Longitude;
 use crate::nd::{self, ATTRS};
 use crate::table::handle::Table;
 use crate::table::reader::Reads;
@@ -16,15 +17,6 @@ use crate::table::schema::{Leaves, MergedSchema, stats};
 
 const UNITS: &str = "units";
 const MOST_UNITS: usize = 8;
-const EAST: [&str; 6] = [
-    "degrees_east",
-    "degree_east",
-    "degrees_e",
-    "degree_e",
-    "degreese",
-    "degreee",
-];
-const LONGITUDES: [&str; 3] = ["lon", "longitude", "nav_lon"];
 
 /// What some datasets say of their numbers, by variable.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -58,10 +50,7 @@ impl Usage {
     }
 
     fn is_longitude(&self, variable: &str) -> bool {
-        let name = variable.rsplit('/').next().unwrap_or(variable);
-        let is_among =
-            |text: &str, all: &[&str]| all.iter().any(|it| it.eq_ignore_ascii_case(text));
-        is_among(name, &LONGITUDES) || self.units.iter().any(|units| is_among(units, &EAST))
+        Longitude.is_named(variable) || self.units.iter().any(|units| Longitude.has_units(units))
     }
 
     /// `bounds` are stats. An ocean model's grid may go past the end, and a fill lies far past it.

@@ -6,6 +6,7 @@ mod conventions;
 mod delete;
 mod get;
 mod restore;
+pub(crate) mod sample;
 mod scan;
 mod verify;
 mod versions;

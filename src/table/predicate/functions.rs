@@ -20,6 +20,10 @@ pub(crate) enum StatsUse {
     /// It says whether some element passes a test. Its arguments are the variable, the name of an
     /// element test, and the operands of that.
     TestsElements,
+    /// It gives the kilometres between two points, each a latitude and a longitude.
+    Distance,
+    /// It says whether a latitude and a longitude are in a region, which is given as WKT.
+    Within,
 }
 
 impl FunctionInfo {

@@ -8,6 +8,7 @@ mod lance_sql;
 mod parse;
 mod paths;
 mod prune;
+mod regions;
 mod stats_filter;
 #[cfg(test)]
 mod tests;

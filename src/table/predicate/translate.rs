@@ -92,7 +92,7 @@ impl Translator<'_> {
         translation
     }
 
-    fn value_type(&self, column: &str) -> Option<&DataType> {
+    pub(super) fn value_type(&self, column: &str) -> Option<&DataType> {
         let (_, field) = self.schema.fields().find(column)?;
         nd::is_variable(field).then(|| nd::value_type(field.data_type()))?
     }
@@ -114,6 +114,9 @@ impl Translator<'_> {
         }
         if let Some((variable, set)) = self.point_test(expr) {
             return self.bounds(variable, set, false, expr.clone());
+        }
+        if let Some(filter) = self.region_test(expr) {
+            return filter;
         }
         let parts = |op| {
             split_binary(expr, op)
@@ -139,7 +142,7 @@ impl Translator<'_> {
         }
     }
 
-    fn bounds(
+    pub(super) fn bounds(
         &self,
         variable: &str,
         set: ValueSet,
@@ -200,7 +203,7 @@ impl Translator<'_> {
     }
 
     /// The arguments of `expr`, if it calls a function of this kind.
-    fn arguments<'e>(&self, expr: &'e Expr, kind: StatsUse) -> Option<&'e [Expr]> {
+    pub(super) fn arguments<'e>(&self, expr: &'e Expr, kind: StatsUse) -> Option<&'e [Expr]> {
         match expr {
             Expr::ScalarFunction(call) if (self.functions)(call.name()).stats == kind => {
                 Some(&call.args)
@@ -224,13 +227,17 @@ impl Translator<'_> {
 
     /// A test of a function that gives one of the elements, such as the least.
     fn element_result_test(&self, expr: &Expr) -> Option<StatsFilter> {
-        let (variable, test, operands) = ElementTest::find(expr, |side| {
-            self.under_cast(side, |inner| {
-                column_name(self.arguments(inner, StatsUse::GivesElement)?.first()?)
-            })
-        })?;
+        let (variable, test, operands) = ElementTest::find(expr, |side| self.element_of(side))?;
         let set = self.passing(variable, test, &operands, Order::Total)?;
         Some(self.bounds(variable, set, false, expr.clone()))
+    }
+
+    /// The variable of which `expr` is an element.
+    pub(super) fn element_of<'e>(&self, expr: &'e Expr) -> Option<&'e str> {
+        self.under_cast(expr, |inner| match self.meaning {
+            Meaning::Points => column_name(inner),
+            _ => column_name(self.arguments(inner, StatsUse::GivesElement)?.first()?),
+        })
     }
 
     /// In the points view: the values of one variable for which `expr` is true, if that is all.
@@ -266,7 +273,7 @@ impl Translator<'_> {
             }
             _ => {
                 let (variable, test, operands) =
-                    ElementTest::find(expr, |side| self.under_cast(side, column_name))?;
+                    ElementTest::find(expr, |side| self.element_of(side))?;
                 Some((
                     variable,
                     self.passing(variable, test, &operands, Order::Total)?,

@@ -11,6 +11,7 @@ mod footer;
 mod fragment;
 mod io;
 mod keys;
+mod links;
 mod live_rows;
 mod metadata;
 mod page_decoder;

@@ -8,6 +8,7 @@ use datafusion::logical_expr::Expr;
 use serde::{Deserialize, Serialize};
 
 use super::partition::RowRange;
+use crate::nd::links::Link;
 use crate::nd::{self, ATTRS, DIM_NAMES, DIM_SIZES, VALUES};
 use crate::table::handle::Table;
 use crate::table::schema::with_leaves;
@@ -43,6 +44,8 @@ pub(crate) struct Anchor {
     /// Its dimensions, if they are the same in all datasets.
     pub dims: Option<Vec<String>>,
     pub misfit: Misfit,
+    /// Those that lead to the dimensions of the scan's columns, in some dataset.
+    pub links: Vec<Link>,
 }
 
 /// What the points view does with a variable that does not fit the anchor in some dataset.
@@ -84,8 +87,11 @@ pub(crate) enum ColumnSource {
     Elements {
         /// Its dimensions, if they are the same in all datasets. They are then not read.
         dims: Option<Vec<String>>,
-        /// It has fewer dimensions than the anchor, so it is cheap to read.
+        /// It has fewer dimensions than the anchor, or those of instances, so it is cheap to read.
         coarse: bool,
+        /// In some dataset a link may lead to it. Some cells then lack an element, and some
+        /// elements a cell.
+        linked: bool,
     },
     Attribute {
         variable: String,
@@ -108,6 +114,10 @@ impl ViewColumn {
 
     pub(crate) fn is_stored(&self) -> bool {
         matches!(self.source, ColumnSource::Stored(_))
+    }
+
+    pub(crate) fn is_linked(&self) -> bool {
+        matches!(self.source, ColumnSource::Elements { linked: true, .. })
     }
 
     /// The stored column that this one is made from, with only the leaves that it needs.

@@ -59,6 +59,7 @@ impl<'a> Summary<'a> {
             let column = beneath_comparable(argument).downcast_ref::<Column>()?;
             let column = &reader.run.scan.columns[column.index()];
             match column.source {
+                _ if column.is_linked() => None,
                 ColumnSource::Elements { .. } if call.is::<Min>() || call.is::<Max>() => {
                     Some(Fact::Extreme(column))
                 }

@@ -120,15 +120,17 @@ impl Loaded {
             passes,
             absent_passes,
         };
-        let (mask, mut last, mut any_divided) = (outcome.mask(), None, false);
+        let (mask, mut last) = (outcome.mask(), None);
+        let (mut any_divided, mut any_gaps) = (false, false);
         self.runs.retain(|run| {
             last = last.filter(|(dataset, _)| *dataset == run.dataset());
             let (_, is_kept) =
                 *last.get_or_insert_with(|| (run.dataset(), mask.any(run.dataset())));
             any_divided |= is_kept && mask.cell_map.elements(run.dataset()).len() > 1;
+            any_gaps |= is_kept && mask.cell_map.has_gaps(run.dataset());
             is_kept
         });
-        if any_divided && outcome.passes.count_set_bits() < outcome.passes.len() {
+        if any_gaps || (any_divided && outcome.passes.count_set_bits() < outcome.passes.len()) {
             self.outcomes.push(outcome);
         }
     }

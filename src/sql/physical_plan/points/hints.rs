@@ -160,10 +160,14 @@ impl Learned {
         let (table, mut possible) = (&run.scan.table, None);
         let may_misfit = (run.scan.anchor.iter()).any(|anchor| anchor.misfit == Misfit::Null);
         for (column, Allowed { values, or_null }) in &self.sets {
-            let field = &self.formulas.columns[*column].field;
+            let column = &self.formulas.columns[*column];
+            let field = &column.field;
             if *or_null {
                 let counts = table.value_counts(chunk.fragment, field.name(), &run.counters.reads);
-                if may_misfit || counts.await?.is_none_or(|counts| counts.missing > 0) {
+                if may_misfit
+                    || column.is_linked()
+                    || counts.await?.is_none_or(|counts| counts.missing > 0)
+                {
                     continue;
                 }
             }

@@ -11,9 +11,11 @@ use arrow::datatypes::Schema;
 use futures::future::{self, try_join_all};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
+use tokio::sync::OnceCell;
 
 use super::leaders::best_first;
 use super::place::{Croppable, Rows};
+use super::ragged::Routes;
 use super::reader::PointsReader;
 use crate::Result;
 use crate::nd::broadcast::{Grid, Slabs, cell_count};
@@ -35,6 +37,9 @@ const TEXT_BYTES: usize = 8;
 
 /// What is left to read of some cells: by column, the variables that are read in parts.
 type PartlyRead = Arc<Vec<Option<Croppable>>>;
+
+/// The rows of all datasets of a grid, and their routes once those are known.
+type Source = (Chunk, OnceCell<Routes>);
 
 impl PointsReader {
     /// The cells of `ranges` that may match. They come in order, unless a sort ranks them.
@@ -165,22 +170,22 @@ impl PointsReader {
         {
             loaded.runs.retain(|run| possible.value(run.dataset()));
         }
-        let [coarse, tested, rest] = &self.stages;
-        self.read_whole(&mut loaded, &chunk, coarse).await?;
+        let ([coarse, tested, rest], source) = (&self.stages, &(chunk, OnceCell::new()));
+        self.read_whole(&mut loaded, source, coarse).await?;
         self.test(&mut loaded, coarse)?;
         if !loaded.runs.is_empty() {
             self.test_coarse(&mut loaded);
         }
-        let Some(partly) = self.defer(&loaded, &chunk).await? else {
+        let Some(partly) = self.defer(&loaded, source).await? else {
             for stage in [tested, rest] {
-                self.read_whole(&mut loaded, &chunk, stage).await?;
+                self.read_whole(&mut loaded, source, stage).await?;
                 self.test(&mut loaded, stage)?;
             }
             self.run.matched.add(loaded.runs.len());
             return Ok(stream::iter([Ok((loaded, None))]).boxed());
         };
         let others = rest.iter().copied().filter(|it| partly[*it].is_none());
-        self.read_whole(&mut loaded, &chunk, &others.collect::<Vec<_>>())
+        self.read_whole(&mut loaded, source, &others.collect::<Vec<_>>())
             .await?;
         self.run.matched.add(loaded.runs.len());
 
@@ -195,11 +200,11 @@ impl PointsReader {
     }
 
     /// `None` unless the datasets are large, and all their large variables can be read in parts.
-    async fn defer(&self, loaded: &Loaded, chunk: &Chunk) -> Result<Option<PartlyRead>> {
+    async fn defer(&self, loaded: &Loaded, source: &Source) -> Result<Option<PartlyRead>> {
         if loaded.runs.is_empty() || cell_count(&loaded.runs) < LARGE_CELLS * loaded.runs.len() {
             return Ok(None);
         }
-        let rows = rows(loaded, chunk)?;
+        let rows = rows(loaded, source)?;
         let opened = self
             .formulas
             .columns
@@ -220,7 +225,7 @@ impl PointsReader {
             let (columns, variables): (Vec<_>, Vec<_>) = variables.unzip();
             let reads = variables
                 .into_iter()
-                .map(|variable| self.place_cropped(variable, &loaded.runs));
+                .map(|variable| self.place_cropped(variable, &loaded.grid, &loaded.runs));
             for (column, placed) in columns
                 .into_iter()
                 .zip(try_join_all(reads.collect::<Vec<_>>()).await?)
@@ -236,13 +241,13 @@ impl PointsReader {
     async fn read_whole(
         &self,
         loaded: &mut Loaded,
-        chunk: &Chunk,
+        source: &Source,
         columns: &[usize],
     ) -> Result<()> {
         if loaded.runs.is_empty() || columns.is_empty() {
             return Ok(());
         }
-        let rows = rows(loaded, chunk)?;
+        let rows = rows(loaded, source)?;
         let reads: Vec<_> = columns
             .iter()
             .map(|column| self.place(&self.formulas.columns[*column], &rows))
@@ -300,7 +305,7 @@ impl PointsReader {
 }
 
 /// The datasets of `chunk` that `loaded` has left.
-fn rows<'a>(loaded: &'a Loaded, chunk: &Chunk) -> Result<Rows<'a>> {
+fn rows<'a>(loaded: &'a Loaded, (chunk, routes): &'a Source) -> Result<Rows<'a>> {
     let datasets = loaded.datasets();
     let mut wanted = vec![false; chunk.len()];
     datasets.iter().for_each(|dataset| wanted[*dataset] = true);
@@ -308,5 +313,6 @@ fn rows<'a>(loaded: &'a Loaded, chunk: &Chunk) -> Result<Rows<'a>> {
         grid: &loaded.grid,
         chunk: chunk.keep(&wanted.into())?,
         datasets,
+        routes,
     })
 }

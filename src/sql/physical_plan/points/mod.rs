@@ -8,6 +8,7 @@ mod implied;
 mod leaders;
 mod load;
 mod place;
+mod ragged;
 mod reader;
 
 pub(crate) use cursor::Cursor;

@@ -7,7 +7,7 @@ use super::hints::{Hint, Hints, Learned, Ranking};
 use crate::nd::any::ValueSet;
 use crate::sql::physical_plan::formulas::{Expression, Formula, Formulas, Inputs, is_coarse};
 use crate::sql::physical_plan::partition_run::PartitionRun;
-use crate::table::scan::{Anchor, ViewColumn};
+use crate::table::scan::{Anchor, Chunk, Stored, ViewColumn};
 use crate::{Error, Result};
 
 /// The plan for reading one partition of a points scan. Columns are numbered as in `formulas`.
@@ -86,6 +86,15 @@ impl PointsReader {
     /// Whether every cell of the datasets that pass the exact filter matches.
     pub(crate) fn takes_whole_datasets(&self) -> bool {
         self.sets.is_empty() && self.on_coarse.is_empty() && self.on_cells.is_empty()
+    }
+
+    /// The rows of `chunk`, to be read as a part of this scan.
+    pub(super) fn stored<'a>(&'a self, chunk: &'a Chunk) -> Stored<'a> {
+        Stored {
+            table: &self.run.scan.table,
+            chunk,
+            counters: &self.run.counters,
+        }
     }
 
     /// What the hints say by now.
