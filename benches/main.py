@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import analysis
 import argo
 import checksums
 import everyday
@@ -23,6 +24,7 @@ from report import markdown, text_chart, write_chart
 PARTS = {
     "race": race.measure,
     "everyday": everyday.measure,
+    "analysis": analysis.measure,
     "first_query": first_query.measure,
     "object_store": object_store.measure,
     "sizes": sizes.measure,

@@ -182,6 +182,8 @@ def table_function_lines(name, uri):
         "variable": "'depth'",
         "version": "1",
     }
+    if name == "nd_sample":
+        values |= {"variable": "'TEMP'", "query": "'SELECT 0 AS depth'"}
     syntax = refusal(f"SELECT * FROM {name}()", rf"({name}\(.*?\)): ")
     yield f"table {syntax}"
     required = re.match(r"\w+\(([\w, ]*)", syntax)[1].split(", ")

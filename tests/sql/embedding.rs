@@ -248,3 +248,23 @@ async fn a_host_computes_as_datafusion_does_until_it_asks_for_the_corrections() 
     let refused = "SELECT DISTINCT (__global_attrs__.id < 50) IS TRUE FROM t";
     assert_eq!(value(&host, refused).await.unwrap(), "true");
 }
+
+/// The test's runtime has one thread, on which the host also waits for the sampled cells.
+#[tokio::test]
+async fn a_host_samples_a_grid_at_the_rows_of_its_own_table() {
+    let fixture = Fixture::new().await;
+    let (host, grid) = (fixture.reader().await, format!("{}.grid", fixture.uri));
+    let write = format!(
+        "SELECT written FROM nd_write('{grid}', $$ SELECT nd_array([1, 3], ['lon'], [2]) AS v,
+            nd_array([0, 180], ['lon'], [2]) AS lon $$)"
+    );
+    value(&fixture.writer, &write).await.unwrap();
+    let own = "CREATE TABLE mine (lon INT) AS VALUES (350), (-170), (90)";
+    host.sql(own).await.unwrap();
+    let query = format!(
+        "SELECT nd_interp(v, lon, [90])[1]['value'] FROM nd_sample('{grid}', 'v', 'SELECT * FROM mine')
+        WHERE nd_distance(0, lon, 0, 0) > 0
+            AND NOT nd_within(0, lon, 'POLYGON((80 -1, 100 -1, 90 1, 80 -1))')"
+    );
+    assert_eq!(value(&host, &query).await.unwrap(), "2.0");
+}

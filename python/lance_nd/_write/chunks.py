@@ -125,7 +125,9 @@ def can_cut(dataset: xr.Dataset, dim: str) -> bool:
     """Whether some variable has this dimension, none has it twice, and ragged arrays stay right."""
     links = _links(dataset)
     counted = [(samples, instances) for is_count, samples, instances in links if is_count]
-    lined_up = {own for own, of in counted for other in counted if other[0] != own and other[1] == of}
+    lined_up = {
+        own for own, of in counted for other in counted if other[0] != own and other[1] == of
+    }
     if dim in lined_up or any(instances == dim for *_, instances in links):
         return False
     return max((own.dims.count(dim) for own in dataset.variables.values()), default=0) == 1

@@ -113,7 +113,11 @@ pub(super) fn wrong_operand(
     if !fails(expr, &types, schema) {
         return None;
     }
-    if let Some(name) = function.filter(|name| name.starts_with("nd_")) {
+    // These take single values, and say themselves what else is wrong with them.
+    if matches!(function, Some("nd_distance" | "nd_interp" | "nd_within")) {
+        let array = operands.iter().find_map(|it| Array::of(it, schema))?;
+        return Some(array.refused_by(function?, source));
+    } else if let Some(name) = function.filter(|name| name.starts_with("nd_")) {
         return not_a_variable(name, operands.first()?, &types[0], schema);
     }
     let operation = match expr {
