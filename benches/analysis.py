@@ -28,7 +28,8 @@ def polygon(workdir: Path, scale: float) -> Iterator[Result]:
         if inside.mean() >= 0.01:
             break
     query = f"""SELECT count(*), avg("TEMP"), avg("PSAL"), max("PRES"), min("JULD")
-        FROM nd_points('{table}', 'TEMP') WHERE nd_within("LATITUDE", "LONGITUDE", '{region.wkt}')"""
+        FROM nd_points('{table}', 'TEMP')
+        WHERE nd_within("LATITUDE", "LONGITUDE", '{region.wkt}')"""
     assert lance_nd.sql(query).to_arrow()[0][0].as_py() == profiles.levels[inside].sum()
     work = f"Read for a polygon around {inside.mean():.1%} of `Profiles`"
     yield Result(work, bytes_read(query), "the table", megabytes(table), "MB", 0.1)

@@ -105,6 +105,7 @@ def test_refused_arguments(arguments):
 def test_a_reader_of_the_stream_may_hold_the_gil():
     script = """if True:
         import lance_nd, numpy, polars
-        result = lance_nd.sql("SELECT f(value) AS y FROM range(50000)", functions={"f": numpy.negative})
+        query = "SELECT f(value) AS y FROM range(50000)"
+        result = lance_nd.sql(query, functions={"f": numpy.negative})
         assert polars.DataFrame(result)["y"].min() == -49999"""
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -115,11 +115,13 @@ def test_tolerances_and_missing_positions(uri):
 
 
 @pytest.mark.parametrize(
-    "time", ["'2020-01-03'", "DATE '2020-01-03'", "CAST('2020-01-03T20:00:00+10:00' AS TIMESTAMPTZ)"]
+    "time",
+    ["'2020-01-03'", "DATE '2020-01-03'", "CAST('2020-01-03T20:00:00+10:00' AS TIMESTAMPTZ)"],
 )
 def test_forms_of_a_time(uri, time):
     create(uri, grid())
-    query = f"SELECT sst FROM nd_sample('{uri}', 'sst', $$ SELECT {time} AS time, 0 AS lat, 0 AS lon $$)"
+    point = f"SELECT {time} AS time, 0 AS lat, 0 AS lon"
+    query = f"SELECT sst FROM nd_sample('{uri}', 'sst', $$ {point} $$)"
     assert rows(query) == [(grid()["sst"][2, 1, 0],)]
 
 
@@ -191,7 +193,8 @@ def test_a_view_follows_the_table_and_a_version_does_not(uri):
     more = "SELECT nd_array([2], ['x'], [1]) AS v, nd_array([9], ['x'], [1]) AS x"
     script = f"""CREATE VIEW latest AS SELECT v FROM nd_sample('{uri}', 'v', 'SELECT 8 AS x');
         SELECT * FROM nd_write('{uri}', $$ {more} $$, 'append');
-        SELECT latest.v, s.v AS old FROM latest, nd_sample('{uri}', 'v', 'SELECT 8 AS x', {{'version': 1}}) s"""
+        SELECT latest.v, s.v AS old
+        FROM latest, nd_sample('{uri}', 'v', 'SELECT 8 AS x', {{'version': 1}}) s"""
     assert rows(script) == [(2, 1)]
 
 

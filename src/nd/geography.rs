@@ -203,7 +203,8 @@ fn polygons(text: &str) -> Result<MultiPolygon, String> {
 }
 
 fn ring(written: &wkt::types::LineString<f64>) -> Result<LineString, String> {
-    let vertex = |&wkt::types::Coord::<f64> { x, y, .. }| {
+    let vertex = |vertex: &wkt::types::Coord<f64>| {
+        let (x, y) = (vertex.x, vertex.y);
         // Published coastlines pass the poles by a rounding error.
         match (y.abs() <= 90.0 + 1e-9, x.abs() <= FAR_LONGITUDE) {
             (true, true) => Ok(Coord::from((x + 0.0, y + 0.0))),
