@@ -237,7 +237,7 @@ def test_chunks_from_the_writer_are_right_or_refused(tmp_path):
         with lance_nd.create(tmp_path / name) as writer:
             writer.write(dataset, chunks=dims, keep_coords=True)
     assert column(tmp_path / "samples", "lat") == [10, 20, None, None]
-    with pytest.raises(lance_nd.LanceNdError, match=r"'size' cannot be followed.*along 'cast'"):
+    with pytest.raises(lance_nd.LanceNdError, match=r"chunk along 'cast', which 'size' needs"):
         column(tmp_path / "both", "lat")
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 import lance_nd
 from casts import append, create
 from effort import effort
-from plans import rows
+from plans import plan, rows
 
 START = np.datetime64("2020", "ns")
 
@@ -64,7 +64,7 @@ def test_a_grid_that_is_split_in_time_and_space(uri, seed):
         "time": START + (rng.integers(-10, 130, 300) * 12).astype("m8[h]"),
         "lat": rng.integers(-180, 181, 300) / 2,
     }
-    found = sampled(uri, points, settings={"batch_size": 128})
+    found = sampled(uri, points, settings={"batch_size": 8})
     np.testing.assert_array_equal(found, selected(whole, points))
 
 
@@ -142,6 +142,35 @@ def test_any_type_of_value(uri, kind):
     np.testing.assert_array_equal(sampled(uri, {"x": wanted}).astype(kind), values[wanted])
 
 
+def test_datasets_on_unlike_grids_are_each_matched_on_their_own(uri):
+    tenths = np.arange(0, 3600, dtype="float32") / 10
+    datasets = [
+        grid(tenths, days=[0, 1]),
+        grid(tenths - 180, days=[2, 3], seed=1),
+        grid(np.arange(0, 360, 7, "float32"), lat=(-20, 5, 20), days=[4, 5], seed=2),
+    ]
+    create(uri, datasets)
+    rng = np.random.default_rng(0)
+    for dataset in datasets:
+        lon = rng.uniform(dataset["lon"].min(), dataset["lon"].max(), 200)
+        points = {
+            "time": rng.choice(dataset["time"], 200),
+            "lat": rng.uniform(-25, 25, 200),
+            "lon": lon,
+        }
+        np.testing.assert_array_equal(sampled(uri, points), selected(dataset, points))
+
+
+def test_a_scalar_counts_if_it_is_a_time_or_has_a_tolerance(uri):
+    days = START + np.arange(2).astype("m8[D]")
+    create(
+        uri, [xr.Dataset({"sst": ("x", [n]), "time": days[n], "id": n}, {"x": [0]}) for n in (0, 1)]
+    )
+    points = {"x": 0, "time": days, "id": 1}
+    assert sampled(uri, points).tolist() == [0, 1]
+    np.testing.assert_array_equal(sampled(uri, points, ", {'tolerance': {'id': 0}}"), [np.nan, 1])
+
+
 def test_overlaps_must_agree_and_a_gap_is_null(uri):
     whole = grid()
     create(uri, [whole.isel(time=[0, 1]), whole.isel(time=[1, 2], lon=[0, 1])])
@@ -155,7 +184,6 @@ def test_overlaps_must_agree_and_a_gap_is_null(uri):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        (grid(lat=(-20, 20), days=[9]), "dataset 1 .*its 'lat' lacks .*not parts of one grid"),
         (grid(days=[9, 9]), "dataset 1 .*its 'time' has the nearest value twice"),
         (grid(days=[9]).drop_vars("lat"), "dataset 1 .*coordinate along 'lat'"),
     ],
@@ -196,6 +224,12 @@ def test_a_view_follows_the_table_and_a_version_does_not(uri):
         SELECT latest.v, s.v AS old
         FROM latest, nd_sample('{uri}', 'v', 'SELECT 8 AS x', {{'version': 1}}) s"""
     assert rows(script) == [(2, 1)]
+
+
+def test_the_points_of_many_batches_are_sampled_together(uri):
+    create(uri, xr.Dataset({"v": ("x", [1])}, {"x": [0]}))
+    query = f"SELECT max(v) FROM nd_sample('{uri}', 'v', 'SELECT value AS x FROM range(100000)')"
+    assert plan(query).count("CoalesceBatchesExec: target_batch_size=131072") == 1
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="counts bytes as Linux does")

@@ -1,7 +1,8 @@
 //! Finds the nearest cell of a grid whose parts lie in many datasets.
 //!
-//! Each coordinate is matched on its own, among its values in all datasets. Values are floats here,
-//! whatever they stand for.
+//! Each coordinate is matched on its own, among its values in all datasets. If no dataset has the
+//! cell that this gives, they are on unlike grids, or the grid has a gap. The point is then matched
+//! within each dataset that lies around it. Values are floats here, whatever they stand for.
 
 use foldhash::HashMap;
 
@@ -22,8 +23,8 @@ pub(crate) struct Matching {
 
 /// The datasets that have the same values of a coordinate.
 struct Part {
-    least: f64,
-    greatest: f64,
+    /// They ascend.
+    entries: Vec<Entry>,
     datasets: Vec<u32>,
 }
 
@@ -34,6 +35,61 @@ struct Entry {
     position: u32,
 }
 
+impl Matching {
+    /// The nearest value of `entries`, unless it is too far. Of two, it is the greater, as in xarray.
+    fn nearest(self, entries: &[Entry], wanted: f64) -> Option<f64> {
+        let (least, greatest) = (entries.first()?.value, entries.last()?.value);
+        let is_off_earth = wanted.abs() > 90.0 && least >= -90.0 && greatest <= 90.0;
+        if !wanted.is_finite() || (self.ends_at_poles && is_off_earth) {
+            return None;
+        }
+        let around = |wanted: f64| {
+            let wanted = match self.is_narrow && (wanted as f32).is_finite() {
+                true => f64::from(wanted as f32),
+                false => wanted,
+            };
+            let above = entries.partition_point(|it| it.value < wanted);
+            let both = [Some(above), above.checked_sub(1)].into_iter().flatten();
+            let both = both.filter_map(|at| entries.get(at));
+            both.map(move |it| (it.value, (it.value - wanted).abs()))
+        };
+        let turns = (((least + greatest) / 2.0 - wanted) / TURN).round();
+        let others = [turns, turns - 1.0, turns + 1.0].into_iter();
+        let others = others.filter(|turns| self.wraps && *turns != 0.0);
+        let candidates = around(wanted).chain(others.flat_map(|it| around(wanted + it * TURN)));
+        let (value, distance) = candidates.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        (self.tolerance.is_none_or(|most| distance <= most)).then_some(value)
+    }
+
+    /// Those of `entries` that have `value`, by part. A part that has it at several turns counts
+    /// for the first.
+    fn find(self, entries: &[Entry], value: f64, found: &mut Vec<Entry>) {
+        found.clear();
+        let turns = [value, value - TURN, value + TURN].into_iter();
+        for value in turns.take(if self.wraps { 3 } else { 1 }) {
+            let start = entries.partition_point(|it| it.value < value);
+            found.extend(entries[start..].iter().take_while(|it| it.value == value));
+        }
+        found.sort_by_key(|it| it.part);
+        found.dedup_by(|later, first| later.part == first.part && later.value != first.value);
+    }
+
+    /// Whether `value` is in the cells of `part`, of which the outer ones are as wide as the next.
+    fn spans(self, part: &Part, value: f64) -> bool {
+        let (entries, Some(last)) = (&part.entries, part.entries.len().checked_sub(1)) else {
+            return false;
+        };
+        let edge = |outer: usize, inner: usize| {
+            entries[outer].value + (entries[outer].value - entries[inner].value) / 2.0
+        };
+        let (low, high) = (edge(0, last.min(1)), edge(last, last.saturating_sub(1)));
+        match self.wraps {
+            true => (value - low).rem_euclid(TURN) <= high - low,
+            false => (low..=high).contains(&value),
+        }
+    }
+}
+
 /// One coordinate in all datasets.
 #[derive(Default)]
 pub(crate) struct Axis {
@@ -41,6 +97,7 @@ pub(crate) struct Axis {
     parts: Vec<Part>,
     /// The parts by the bits of their values, while datasets are added.
     known: HashMap<Vec<u64>, u32>,
+    /// Those of all parts. They ascend.
     entries: Vec<Entry>,
     /// By dataset: its part, and the cells from one position to the next.
     datasets: Vec<(u32, u32)>,
@@ -53,16 +110,14 @@ impl Axis {
         let part = self.known.get(bits).copied().unwrap_or_else(|| {
             let part = self.parts.len() as u32;
             let numbers = values.iter().zip(0..).filter(|(it, _)| it.is_finite());
-            self.entries.extend(numbers.map(|(value, position)| Entry {
+            let mut entries = Vec::from_iter(numbers.map(|(value, position)| Entry {
                 value: value + 0.0,
                 part,
                 position,
             }));
-            self.parts.push(Part {
-                least: values.iter().copied().fold(f64::INFINITY, f64::min),
-                greatest: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-                datasets: Vec::new(),
-            });
+            entries.sort_by(|a, b| a.value.total_cmp(&b.value));
+            let datasets = Vec::new();
+            self.parts.push(Part { entries, datasets });
             self.known.insert(bits.to_vec(), part);
             part
         });
@@ -70,80 +125,47 @@ impl Axis {
         self.datasets.push((part, stride as u32));
     }
 
-    /// The nearest value, unless it is too far. Of two, it is the greater, as in xarray.
-    fn nearest(&self, wanted: f64) -> Option<f64> {
-        let (least, greatest) = (self.entries.first()?.value, self.entries.last()?.value);
-        let matching = self.matching;
-        let is_off_earth = wanted.abs() > 90.0 && least >= -90.0 && greatest <= 90.0;
-        if !wanted.is_finite() || (matching.ends_at_poles && is_off_earth) {
-            return None;
-        }
-        let around = |wanted: f64| {
-            let wanted = match matching.is_narrow && (wanted as f32).is_finite() {
-                true => f64::from(wanted as f32),
-                false => wanted,
-            };
-            let above = self.entries.partition_point(|it| it.value < wanted);
-            let both = [Some(above), above.checked_sub(1)].into_iter().flatten();
-            let both = both.filter_map(|at| self.entries.get(at));
-            both.map(move |it| (it.value, (it.value - wanted).abs()))
-        };
-        let turns = (((least + greatest) / 2.0 - wanted) / TURN).round();
-        let others = [turns, turns - 1.0, turns + 1.0].into_iter();
-        let others = others.filter(|turns| matching.wraps && *turns != 0.0);
-        let candidates = around(wanted).chain(others.flat_map(|it| around(wanted + it * TURN)));
-        let (value, distance) = candidates.min_by(|a, b| a.1.total_cmp(&b.1))?;
-        (matching.tolerance.is_none_or(|most| distance <= most)).then_some(value)
-    }
-
-    fn turns(&self, value: f64) -> impl Iterator<Item = f64> {
-        let all = [value, value - TURN, value + TURN].into_iter();
-        all.take(if self.matching.wraps { 3 } else { 1 })
-    }
-
-    /// Where the parts have `value`, by part. One that has it at several turns counts for the first.
-    fn find(&self, value: f64, found: &mut Vec<Entry>) {
-        found.clear();
-        for value in self.turns(value) {
-            let start = self.entries.partition_point(|it| it.value < value);
-            found.extend(
-                self.entries[start..]
-                    .iter()
-                    .take_while(|it| it.value == value),
-            );
-        }
-        found.sort_by_key(|it| it.part);
-        found.dedup_by(|later, first| later.part == first.part && later.value != first.value);
-    }
-
-    fn spans(&self, part: &Part, value: f64) -> bool {
-        (self.turns(value)).any(|it| (part.least..=part.greatest).contains(&it))
-    }
-
-    fn part_of(&self, dataset: u32) -> u32 {
-        self.datasets[dataset as usize].0
+    fn part_of(&self, dataset: u32) -> &Part {
+        &self.parts[self.datasets[dataset as usize].0 as usize]
     }
 }
 
-/// Why a point has no one nearest cell. Each names a dataset and an axis.
-pub(crate) enum Doubt {
-    /// The dataset has the nearest value more than once.
-    Repeated(usize, usize),
-    /// The point is within the dataset, but the nearest value is one that only others have.
-    OtherGrid(usize, usize),
+/// A dataset has the nearest value of an axis more than once.
+pub(crate) struct Repeated {
+    pub dataset: usize,
+    pub axis: usize,
 }
 
 /// The axes of a grid, at least one, with the same datasets in each.
 pub(crate) struct Nearest(Vec<Axis>);
 
-/// A search's working memory: for each axis, the nearest value and who has it.
+/// A search's working memory, with a step for each axis.
 #[derive(Default)]
-pub(crate) struct Search(Vec<(f64, Vec<Entry>)>);
+pub(crate) struct Search(Vec<Step>);
+
+#[derive(Clone, Default)]
+struct Step {
+    wanted: f64,
+    /// Among the values of all datasets.
+    nearest: f64,
+    found: Vec<Entry>,
+}
+
+impl Step {
+    fn is_in(&self, part: &Part, matching: Matching) -> bool {
+        matching.spans(part, self.wanted) || matching.spans(part, self.nearest)
+    }
+}
 
 impl Nearest {
     pub(crate) fn new(mut axes: Vec<Axis>) -> Self {
         for axis in &mut axes {
             axis.known = HashMap::default();
+            axis.entries = axis
+                .parts
+                .iter()
+                .flat_map(|it| it.entries.clone())
+                .collect();
             axis.entries.sort_by(|a, b| a.value.total_cmp(&b.value));
         }
         Self(axes)
@@ -153,39 +175,50 @@ impl Nearest {
     pub(crate) fn cells(
         &self,
         point: impl Iterator<Item = f64>,
-        Search(search): &mut Search,
+        Search(steps): &mut Search,
         mut each: impl FnMut(usize, usize),
-    ) -> Result<(), Doubt> {
-        search.resize(self.0.len(), Default::default());
-        for ((axis, wanted), (value, found)) in self.0.iter().zip(point).zip(&mut *search) {
-            let Some(nearest) = axis.nearest(wanted) else {
+    ) -> Result<(), Repeated> {
+        steps.resize(self.0.len(), Step::default());
+        for ((axis, wanted), step) in self.0.iter().zip(point).zip(&mut *steps) {
+            let Some(nearest) = axis.matching.nearest(&axis.entries, wanted) else {
                 return Ok(());
             };
-            *value = nearest;
-            axis.find(nearest, found);
+            (step.wanted, step.nearest) = (wanted, nearest);
+            axis.matching.find(&axis.entries, nearest, &mut step.found);
         }
         let holders = |at: usize| {
-            let (parts, found) = (&self.0[at].parts, search[at].1.iter());
+            let (parts, found) = (&self.0[at].parts, steps[at].found.iter());
             found.map(move |it| &parts[it.part as usize].datasets)
         };
         let rarest = (0..self.0.len()).min_by_key(|at| holders(*at).map(Vec::len).sum::<usize>());
         let mut is_held = false;
         for &dataset in holders(rarest.unwrap_or(0)).flatten() {
-            if let Some(cell) = self.cell(dataset, search)? {
+            if let Some(cell) = self.cell(dataset, steps)? {
                 each(dataset as usize, cell);
                 is_held = true;
             }
         }
-        if is_held {
-            Ok(())
+        for dataset in if is_held {
+            Vec::new()
         } else {
-            self.check_gap(search)
+            self.around(steps)
+        } {
+            for (axis, step) in self.0.iter().zip(&mut *steps) {
+                let own = &axis.part_of(dataset).entries;
+                let nearest = axis.matching.nearest(own, step.wanted);
+                (axis.matching).find(own, nearest.unwrap_or(f64::NAN), &mut step.found);
+            }
+            if let Some(cell) = self.cell(dataset, steps)? {
+                each(dataset as usize, cell);
+            }
         }
+        Ok(())
     }
 
-    fn cell(&self, dataset: u32, search: &[(f64, Vec<Entry>)]) -> Result<Option<usize>, Doubt> {
+    /// The cell of `dataset` that each step has found, if any.
+    fn cell(&self, dataset: u32, steps: &[Step]) -> Result<Option<usize>, Repeated> {
         let (mut cell, mut repeated) = (0, None);
-        for (at, (axis, (_, found))) in self.0.iter().zip(search).enumerate() {
+        for (at, (axis, Step { found, .. })) in self.0.iter().zip(steps).enumerate() {
             let (part, stride) = axis.datasets[dataset as usize];
             let mut own = found[found.partition_point(|it| it.part < part)..].iter();
             let Some(entry) = own.next().filter(|it| it.part == part) else {
@@ -194,27 +227,21 @@ impl Nearest {
             cell += entry.position as usize * stride as usize;
             repeated = repeated.or(own.next().filter(|it| it.part == part).map(|_| at));
         }
-        repeated.map_or(Ok(Some(cell)), |at| {
-            Err(Doubt::Repeated(dataset as usize, at))
-        })
+        let dataset = dataset as usize;
+        repeated.map_or(Ok(Some(cell)), |axis| Err(Repeated { dataset, axis }))
     }
 
-    /// For a cell that no dataset has: that is a gap in the grid, unless some dataset spans it.
-    fn check_gap(&self, search: &[(f64, Vec<Entry>)]) -> Result<(), Doubt> {
-        let axes = || self.0.iter().zip(search);
-        let Some((finest, (value, _))) = axes().max_by_key(|(axis, _)| axis.parts.len()) else {
-            return Ok(());
+    /// The datasets that span the point on every axis.
+    fn around(&self, steps: &[Step]) -> Vec<u32> {
+        let axes = || self.0.iter().zip(steps);
+        let finest = axes().max_by_key(|(axis, _)| axis.parts.len()).into_iter();
+        let parts = finest.flat_map(|(axis, step)| {
+            (axis.parts.iter()).filter(|part| step.is_in(part, axis.matching))
+        });
+        let spans = |dataset: &u32| {
+            axes().all(|(axis, step)| step.is_in(axis.part_of(*dataset), axis.matching))
         };
-        let parts = finest.parts.iter().filter(|it| finest.spans(it, *value));
-        for &dataset in parts.flat_map(|part| &part.datasets) {
-            let part = |axis: &Axis| axis.part_of(dataset);
-            if axes().all(|(axis, (value, _))| axis.spans(&axis.parts[part(axis) as usize], *value))
-                && let Some(at) = axes()
-                    .position(|(axis, (_, found))| found.iter().all(|it| it.part != part(axis)))
-            {
-                return Err(Doubt::OtherGrid(dataset as usize, at));
-            }
-        }
-        Ok(())
+        let datasets = parts.flat_map(|part| &part.datasets).copied();
+        datasets.filter(spans).collect()
     }
 }

@@ -42,7 +42,7 @@ pub(crate) fn check_row_size(values: u64) -> Result<()> {
     if values > 1 << 20 && values > row_limit() {
         return Err(Refusal::Failed(format!(
             "the dataset is too large for one row: it has {} of values, and the limit is {}, a \
-             third of the memory; cut it into smaller chunks",
+             third of the memory; cut it into smaller chunks, or split it if it is ragged",
             size(values),
             size(row_limit())
         )));

@@ -23,7 +23,7 @@ use super::interp;
 use super::planner::allow_paths_as_tables;
 use super::providers::enclosed;
 use super::rules::{
-    AggregateInScan, ComputeInScan, EstimateJoinInputs, HintScans, LowerValueTests,
+    AggregateInScan, ComputeInScan, EstimateJoinInputs, HintScans, LowerValueTests, SampleInBulk,
     WindowByStretches,
 };
 use super::scalar::scalar_functions;
@@ -69,6 +69,7 @@ pub fn with_readers(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     rules.push(Arc::new(AggregateInScan));
     rules.push(Arc::new(WindowByStretches));
     rules.push(Arc::new(ComputeInScan));
+    rules.push(Arc::new(SampleInBulk));
     let rewrites = &builder.analyzer().get_or_insert_default().function_rewrites;
     let prepared = RewritePrepared(ApplyFunctionRewrites::new(rewrites.clone()));
     let optimizer = builder.optimizer().get_or_insert_default();

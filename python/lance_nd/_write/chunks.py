@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import string
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate
@@ -137,7 +138,7 @@ def _links(dataset: xr.Dataset) -> list[tuple[bool, Hashable, Hashable]]:
     """For each count or index variable: whether it counts, and its samples and instances."""
 
     def named(variable: Hashable, written: str) -> str:
-        name, groups = written.strip(" /"), str(variable).split("/")[:-1]
+        name, groups = written.strip(f"{string.whitespace}/\0"), str(variable).split("/")[:-1]
         nested = ("/".join([*groups[:depth], name]) for depth in range(len(groups), 0, -1))
         return next((dim for dim in nested if dim in dataset.dims), name)
 

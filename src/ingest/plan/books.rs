@@ -314,8 +314,8 @@ impl Plan {
                 .collect();
             report.warnings.push(format!(
                 "no file that was read has the chunk dimensions [{}]; to cut them along others, \
-                 force them to be read again. A ragged file is cut only along samples that line \
-                 up with no others",
+                 force them to be read again. In a ragged file, only a sample dimension that all \
+                 variables share counts",
                 names.join(", ")
             ));
         }

@@ -166,8 +166,7 @@ fn whole(link: &Link, dim: &str, position: &Position) -> Result<(), Trouble> {
     match position.get(dim) {
         None => Ok(()),
         Some(_) => Err(Trouble::Broken(format!(
-            "'{}' cannot be followed, as the dataset is a chunk along '{dim}'; store it again \
-             without chunks along that dimension",
+            "the dataset is a chunk along '{dim}', which '{}' needs whole",
             link.variable
         ))),
     }
@@ -236,7 +235,8 @@ fn counts_within((link, values): &Tie, samples: usize) -> Result<Vec<u32>, Troub
     match sum(link, &counts) {
         (sum, _) if sum <= samples => Ok(counts),
         (_, claim) => Err(Trouble::Broken(format!(
-            "{claim}, which is more than '{}' has",
+            "{claim}, which is more than '{}' has; they are wrong, or those of a whole file in a \
+             chunk of it",
             link.samples
         ))),
     }

@@ -115,8 +115,8 @@ impl Grid<'_> {
             let tolerance = tolerances.remove(name).map(|it| tolerance(name, it, scale));
             coordinates.push(Coordinate {
                 name: name.into(),
+                is_doubtful: is_scalar && tolerance.is_none() && scale != Scale::Time,
                 tolerance: tolerance.transpose()?,
-                is_scalar,
             });
             arguments.push(argument);
         }

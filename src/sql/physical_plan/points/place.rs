@@ -210,7 +210,10 @@ impl PointsReader {
         let (row, message) = match (broken, misfit, unaligned) {
             (Some((row, cause)), ..) => (
                 row,
-                format!("'{name}' cannot be matched with the samples of '{anchor}': {cause}"),
+                format!(
+                    "'{name}' cannot be matched with the samples of '{anchor}': {cause}. Store \
+                     it again once it is right, or leave the column or the dataset out of the query"
+                ),
             ),
             (_, Some(_), Some((row, cause))) => (
                 row,

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::index::Sampler;
 use crate::nd::broadcast::{Run, nan_to_null};
-use crate::nd::nearest::{Doubt, Search};
+use crate::nd::nearest::{Repeated, Search};
 use crate::table::scan::{Chunk, READ_AHEAD};
 use crate::{Error, Result};
 
@@ -23,7 +23,11 @@ impl Sampler {
     pub(crate) async fn values(self: Arc<Self>, points: &[ArrayRef]) -> Result<ArrayRef> {
         let mut wanted = match self.find(points)? {
             Ok(wanted) => wanted,
-            Err(doubt) => return Err(self.explain(doubt).await),
+            Err(Repeated { dataset, axis }) => {
+                let name = &self.coordinates[axis].name;
+                let fault = format!("its '{name}' has the nearest value twice");
+                return Err(self.refusal(dataset, fault).await);
+            }
         };
         wanted.sort_unstable();
         let groups = || wanted.chunk_by(|a, b| a.0 == b.0);
@@ -37,7 +41,7 @@ impl Sampler {
                 let first = *chosen[point as usize].get_or_insert(at as u32) as usize;
                 if first != at && order(first, at).is_ne() {
                     let fault = format!(
-                        "{} has the same cell with another value; sample a table of one grid, or \
+                        "{} has another value at the same point; sample a table of one grid, or \
                          add the coordinate that tells them apart to the query",
                         self.describe(cells[at].0 as usize).await?
                     );
@@ -49,7 +53,7 @@ impl Sampler {
     }
 
     /// Each cell that a point is nearest to, with the number of that point.
-    fn find(&self, points: &[ArrayRef]) -> Result<Result<Vec<(Cell, u32)>, Doubt>> {
+    fn find(&self, points: &[ArrayRef]) -> Result<Result<Vec<(Cell, u32)>, Repeated>> {
         let columns = self.coordinates.iter();
         let columns = columns.map(|it| it.labels.floats(&points[it.position]));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
@@ -60,25 +64,6 @@ impl Sampler {
             self.nearest.cells(point, &mut search, each)
         });
         Ok(searched.map(|()| wanted))
-    }
-
-    async fn explain(&self, doubt: Doubt) -> Error {
-        let name = |axis: usize| &self.coordinates[axis].name;
-        let (tile, fault) = match doubt {
-            Doubt::Repeated(tile, axis) => (
-                tile,
-                format!("its '{}' has the nearest value twice", name(axis)),
-            ),
-            Doubt::OtherGrid(tile, axis) => (
-                tile,
-                format!(
-                    "its '{}' lacks a value that another dataset has within its range, so they are \
-                     not parts of one grid",
-                    name(axis)
-                ),
-            ),
-        };
-        self.refusal(tile, fault).await
     }
 
     /// `cells` ascend. What is missing is null.

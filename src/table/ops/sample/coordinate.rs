@@ -13,8 +13,9 @@ pub(crate) struct Coordinate {
     pub name: String,
     /// In microseconds for times and durations.
     pub tolerance: Option<f64>,
-    /// It has no dimension in any dataset. It counts only if the variable lists it as a coordinate.
-    pub is_scalar: bool,
+    /// A scalar that may share its name with a column by chance, as `id` would. It counts only if
+    /// the variable lists it as a coordinate.
+    pub is_doubtful: bool,
 }
 
 /// The kinds of values that can be matched with each other.

@@ -106,7 +106,7 @@ impl Sampler {
         let coordinates = sampling.coordinates.iter().zip(drafts).enumerate();
         for (position, (coordinate, mut draft)) in coordinates {
             let name = coordinate.name.clone();
-            if coordinate.is_scalar && !draft.is_listed {
+            if coordinate.is_doubtful && !draft.is_listed {
                 continue;
             } else if let Some(tile) = draft.lacking {
                 let fault = format!("'{name}' is no one-dimensional coordinate of it");
