@@ -10,8 +10,8 @@ use super::route::Route;
 use crate::nd::convert::Position;
 use crate::nd::links::{Link, LinkKind};
 
-/// What the NetCDF library leaves in integers and floats that are never written. Format 1 at
-/// first stored these as numbers, and a widened column has those of narrower types.
+/// What the NetCDF library leaves in integers and floats that are never written. A table may
+/// hold these as numbers, and a widened column has those of narrower types.
 const DEFAULT_FILLS: [f64; 7] = [
     -127.0,
     -32_767.0,
