@@ -34,6 +34,8 @@ QUERIES = [
     "SELECT temp, sum(temp) OVER (PARTITION BY name, lat) FROM t",
 ]
 
+DISAGREE = "'again'.* share out the samples along '(salt_)?obs' differently"
+
 
 def in_order(found):
     return sorted(found, key=lambda row: [(it is None, it or 0) for it in row])
@@ -142,6 +144,10 @@ def salted(counts, samples=None):
     return casts(salt_size=size, salt=("salt_obs", 30.0 + np.arange(samples or sum(counts))))
 
 
+def recounted(counts, dim="obs"):
+    return {"again": ("cast", np.array(counts), {"sample_dimension": dim})}
+
+
 def column(uri, name, options=""):
     return [it for (it,) in rows(f"SELECT {name} FROM nd_points('{uri}', 'temp'{options})")]
 
@@ -176,6 +182,9 @@ def test_a_default_fill_that_is_stored_as_a_number_is_missing(uri):
         (tracks([0, -1]), "lat", "'owner' has the value -1, which is no index"),
         (tracks([0, np.inf]), "lat", "'owner' has the value inf"),
         (salted([2, 0, 3], 4), "salt", "'salt_size' add up to 5, but 'salt_obs' has the size 4"),
+        (casts(**recounted([3, 0, 2])), "lat", DISAGREE),
+        (tracks([0, 2, 2]).assign(recounted([2, 0, 1])), "lat", DISAGREE),
+        (salted([2, 0, 0], 3).assign(recounted([0, 0, 3], "salt_obs")), "salt", DISAGREE),
     ],
 )
 def test_counts_and_indexes_that_do_not_fit(tmp_path, uri, dataset, name, message, options):
@@ -188,6 +197,11 @@ def test_counts_and_indexes_that_do_not_fit(tmp_path, uri, dataset, name, messag
     assert rows(f"SELECT count({name}) FROM nd_points('{uri}', 'temp') WHERE _key = 'a.nc'") == [
         (5,)
     ]
+
+
+def test_counts_and_indexes_that_agree(uri):
+    create(uri, [casts(**recounted([2, 0, 3])), tracks([0, 2, 2]).assign(recounted([1, 0, 2]))])
+    assert column(uri, "lat") == [10, 10, 30, 30, 30, 10, 30, 30]
 
 
 def test_other_counts_are_a_misfit(uri):

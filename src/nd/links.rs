@@ -71,6 +71,13 @@ impl Link {
         }
     }
 
+    /// Whether `other` is another variable that ties the same samples to the same instances.
+    pub(crate) fn is_twin_of(&self, other: &Self) -> bool {
+        self.variable != other.variable
+            && self.samples == other.samples
+            && self.instances == other.instances
+    }
+
     /// Whether the two count different samples of the same instances.
     pub(crate) fn lines_up_with(&self, other: &Self) -> bool {
         [self.kind, other.kind] == [LinkKind::Counts; 2]

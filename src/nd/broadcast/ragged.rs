@@ -69,8 +69,8 @@ impl Ragged {
 
         for (axis, tie) in on_axes() {
             if let Some(dim) = tie.0.instances.as_ref().filter(|dim| is_new(&ragged, dim)) {
-                let way =
-                    whole(tie.0, dim, position).and_then(|()| follow(tie, axis, samples(axis)));
+                let way = whole(tie.0, dim, position)
+                    .and_then(|()| agreed(tie, ties, |it| follow(it, axis, samples(axis))));
                 ragged.0.push((dim.clone(), way));
             }
         }
@@ -79,19 +79,23 @@ impl Ragged {
             for tie in ties.iter().filter(|tie| tie.0.samples == from) {
                 if let Some(dim) = tie.0.instances.as_ref().filter(|dim| is_new(&ragged, dim)) {
                     let way = whole(tie.0, dim, position).and_then(|()| below.clone());
-                    ragged
-                        .0
-                        .push((dim.clone(), way.and_then(|it| it.then(tie))));
+                    let way = way.and_then(|way| agreed(tie, ties, |it| way.clone().then(it)));
+                    ragged.0.push((dim.clone(), way));
                 }
             }
             next += 1;
         }
+        let counts = || ties.iter().filter(|tie| tie.0.kind == LinkKind::Counts);
         for (axis, tie) in on_axes() {
             for other in ties.iter().filter(|other| tie.0.lines_up_with(other.0)) {
                 if is_new(&ragged, &other.0.samples) {
                     let way = (tie.0.instances.iter().chain([&other.0.samples]))
                         .try_for_each(|dim| whole(other.0, dim, position))
-                        .and_then(|()| line_up(tie, other, axis, samples(axis)));
+                        .and_then(|()| {
+                            agreed(tie, counts(), |own| {
+                                agreed(other, counts(), |it| line_up(own, it, axis, samples(axis)))
+                            })
+                        });
                     ragged.0.push((other.0.samples.clone(), way));
                 }
             }
@@ -170,6 +174,24 @@ fn whole(link: &Link, dim: &str, position: &Position) -> Result<(), Trouble> {
             link.variable
         ))),
     }
+}
+
+/// The way by `tie`, if every other link between the same two dimensions gives it too.
+fn agreed<'a>(
+    tie: &'a Tie<'a>,
+    ties: impl IntoIterator<Item = &'a Tie<'a>>,
+    way_by: impl Fn(&'a Tie<'a>) -> Result<Way, Trouble>,
+) -> Result<Way, Trouble> {
+    let (link, way) = (tie.0, way_by(tie)?);
+    for other in ties.into_iter().filter(|it| link.is_twin_of(it.0)) {
+        if way_by(other)?.route != way.route {
+            return Err(Trouble::Broken(format!(
+                "'{}' and '{}' share out the samples along '{}' differently",
+                link.variable, other.0.variable, link.samples
+            )));
+        }
+    }
+    Ok(way)
 }
 
 fn follow(tie: &Tie, axis: usize, samples: Samples) -> Result<Way, Trouble> {

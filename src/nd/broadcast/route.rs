@@ -8,7 +8,7 @@ use foldhash::HashMap;
 const NOWHERE: u32 = u32::MAX;
 
 /// Stretches of positions, each with a target or none.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Route {
     ends: Vec<u32>,
     /// That of the first position of each stretch.
