@@ -34,7 +34,7 @@ QUERIES = [
     "SELECT temp, sum(temp) OVER (PARTITION BY name, lat) FROM t",
 ]
 
-DISAGREE = "'again'.* share out the samples along '(salt_)?obs' differently"
+DISAGREE = "'again'.* disagree on the instance of a sample"
 
 
 def in_order(found):
@@ -148,6 +148,16 @@ def recounted(counts, dim="obs"):
     return {"again": ("cast", np.array(counts), {"sample_dimension": dim})}
 
 
+def indexed(indexes, samples="obs", instances="cast"):
+    return {"again": (samples, np.array(indexes), {"instance_dimension": instances})}
+
+
+def stations(direct):
+    """Two levels, and beside them an index from the samples straight to the stations."""
+    home = "cast", [1, 1, 0], {"instance_dimension": "station"}
+    return casts(home=home, lat=("station", [10.0, 20.0]), **indexed(direct, instances="station"))
+
+
 def column(uri, name, options=""):
     return [it for (it,) in rows(f"SELECT {name} FROM nd_points('{uri}', 'temp'{options})")]
 
@@ -185,6 +195,9 @@ def test_a_default_fill_that_is_stored_as_a_number_is_missing(uri):
         (casts(**recounted([3, 0, 2])), "lat", DISAGREE),
         (tracks([0, 2, 2]).assign(recounted([2, 0, 1])), "lat", DISAGREE),
         (salted([2, 0, 0], 3).assign(recounted([0, 0, 3], "salt_obs")), "salt", DISAGREE),
+        (salted([2, 0, 3]).assign(indexed([2, 2, 2, 0, 0])), "salt", DISAGREE),
+        (salted([2, 0, 3]).assign(indexed([2, 2, 2, 0, 0], "salt_obs")), "salt", DISAGREE),
+        (stations([0, 0, 1, 1, 1]), "lat", DISAGREE),
     ],
 )
 def test_counts_and_indexes_that_do_not_fit(tmp_path, uri, dataset, name, message, options):
@@ -201,7 +214,11 @@ def test_counts_and_indexes_that_do_not_fit(tmp_path, uri, dataset, name, messag
 
 def test_counts_and_indexes_that_agree(uri):
     create(uri, [casts(**recounted([2, 0, 3])), tracks([0, 2, 2]).assign(recounted([1, 0, 2]))])
-    assert column(uri, "lat") == [10, 10, 30, 30, 30, 10, 30, 30]
+    lined_up = salted([2, 0, 3]).assign(indexed([0, 0, 2, 2, 2], "salt_obs"))
+    append(uri, [stations([1, 1, 0, 0, 0]), lined_up], casting="lossless")
+    lat = [10, 10, 30, 30, 30]
+    assert column(uri, "lat") == [*lat, 10, 30, 30, 20, 20, 10, 10, 10, *lat]
+    assert column(uri, "salt") == [None] * 13 + [30, 31, 32, 33, 34]
 
 
 def test_other_counts_are_a_misfit(uri):

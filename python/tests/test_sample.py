@@ -35,26 +35,30 @@ def selected(dataset, points):
     return dataset["sst"].sel(wanted, method="nearest").values
 
 
-@pytest.mark.parametrize("seed", range(effort(8, 300)))
-def test_a_grid_that_is_split_in_time_and_space(uri, seed):
-    rng = np.random.default_rng(seed)
+def random_grid(rng, kind, days=(0, 60)):
+    """An uneven grid with missing cells, and its tiles in any order."""
 
     def uneven(low, high, size):
         return np.sort(rng.choice(np.arange(low, high), size, replace=False))
 
-    kind = rng.choice(["float32", "float64", "int16"])
     lat = uneven(-80, 80, 9)[:: rng.choice([1, -1])].astype(kind)
-    whole = grid(uneven(100, 200, 11).astype(kind), lat, uneven(0, 60, 7), seed)
+    whole = grid(uneven(100, 200, 11).astype(kind), lat, uneven(*days, 7), rng)
     whole["sst"] = whole["sst"].where(whole["sst"] < 1)
     tiles = [whole]
     for dim, size in whole.sizes.items():
         step = rng.integers(1 + (dim != "time"), size + 3)
         starts = range(0, size, step)
         tiles = [it.isel({dim: slice(at, at + step)}) for it in tiles for at in starts]
-    tiles = [
+    return whole, [
         tiles[at].transpose(*rng.permutation(list(whole.dims)))
         for at in rng.permutation(len(tiles))
     ]
+
+
+@pytest.mark.parametrize("seed", range(effort(8, 300)))
+def test_a_grid_that_is_split_in_time_and_space(uri, seed):
+    rng = np.random.default_rng(seed)
+    whole, tiles = random_grid(rng, rng.choice(["float32", "float64", "int16"]))
     stale = whole.assign(sst=whole["sst"] + 1).assign_attrs(stale=1)
     create(uri, [*tiles[::2], stale], stats=bool(seed % 2))
     append(uri, [xr.Dataset({"other": 1}), *tiles[1::2]]).delete("__global_attrs__.stale = 1")
@@ -161,6 +165,55 @@ def test_datasets_on_unlike_grids_are_each_matched_on_their_own(uri):
         np.testing.assert_array_equal(sampled(uri, points), selected(dataset, points))
 
 
+@pytest.mark.parametrize("seed", range(effort(8, 300)))
+def test_a_grid_that_is_split_and_changes_over_time(uri, seed):
+    rng = np.random.default_rng(seed)
+    periods = [random_grid(rng, "float64", (start, start + 20)) for start in (0, 20, 40)]
+    create(uri, [tile for _, tiles in periods for tile in tiles])
+    for whole, _ in periods:
+        halves = {
+            name: rng.integers(2 * it.min(), 2 * it.max() + 1, 200) / 2
+            for name, it in {"lon": whole["lon"].values, "lat": whole["lat"].values}.items()
+        }
+        hours = rng.integers(np.ptp(whole["time"].values) // np.timedelta64(1, "h"), size=200)
+        points = halves | {"time": whole["time"].values[0] + hours.astype("m8[h]")}
+        np.testing.assert_array_equal(sampled(uri, points), selected(whole, points))
+
+
+def test_the_nearest_time_chooses_the_grid_also_for_a_point_outside(uri):
+    early = grid(days=[0, 5, 10]).expand_dims(depth=[0.494])
+    late = grid(lat=(-20, 20), days=[11, 12], seed=1).expand_dims(depth=[0.506])
+    create(uri, [early, late])
+    for dataset, hours in [(early, [-99, 0, 251]), (late, [252, 264, 999])]:
+        time = START + np.array(hours, "m8[h]")
+        points = {"lat": [-80, 1, 80], "depth": [0] * 3, "lon": [10] * 3, "time": time}
+        np.testing.assert_array_equal(sampled(uri, points), selected(dataset, points))
+
+
+def test_regions_side_by_side_have_their_own_steps(uri):
+    west, east = grid((0, 2, 4), days=[0, 2, 4]), grid((6, 7, 8), (-25, 5, 25), [1, 3], seed=1)
+    create(uri, [west, east])
+    for dataset, lon in [(west, [-9, 1, 4.5]), (east, [5.9, 7, 20])]:
+        points = {"time": START + np.array([1, 2, 3], "m8[D]"), "lat": [0, 5, 20], "lon": lon}
+        np.testing.assert_array_equal(sampled(uri, points), selected(dataset, points))
+
+
+def test_a_gap_beside_a_tile_across_greenwich_is_null(uri):
+    whole = grid(np.arange(0, 360, 10), days=[0, 1])
+    create(uri, [whole.isel(lon=[34, 35, 0, 1]), whole.isel(lon=slice(2, 34), time=[0])])
+    found = sampled(uri, {"time": whole["time"].values[1], "lat": 0, "lon": [170, -9]})
+    np.testing.assert_array_equal(found, [np.nan, whole["sst"][1, 1, 35]])
+
+
+def test_a_text_is_not_taken_for_its_neighbours_on_another_grid(uri):
+    def members(names, x):
+        values = np.ones((len(names), len(x)))
+        return xr.Dataset({"sst": (("member", "x"), values)}, {"member": names, "x": x})
+
+    create(uri, [members(["a", "b", "c"], [0, 1]), members(["a", "c"], [8, 9])])
+    np.testing.assert_array_equal(sampled(uri, {"member": ["b", "c"], "x": 9}), [np.nan, 1])
+
+
 def test_a_scalar_counts_if_it_is_a_time_or_has_a_tolerance(uri):
     days = START + np.arange(2).astype("m8[D]")
     create(
@@ -169,6 +222,8 @@ def test_a_scalar_counts_if_it_is_a_time_or_has_a_tolerance(uri):
     points = {"x": 0, "time": days, "id": 1}
     assert sampled(uri, points).tolist() == [0, 1]
     np.testing.assert_array_equal(sampled(uri, points, ", {'tolerance': {'id': 0}}"), [np.nan, 1])
+    with pytest.raises((lance_nd.LanceNdError, ValueError), match="'time' is Int64, but"):
+        sampled(uri, points | {"time": [0, 1]})
 
 
 def test_overlaps_must_agree_and_a_gap_is_null(uri):

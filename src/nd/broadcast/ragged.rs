@@ -36,6 +36,8 @@ pub(crate) enum Trouble {
 struct Way {
     axis: usize,
     route: Arc<Route>,
+    /// The variable of the last link on the way.
+    by: String,
     /// The least size of that dimension, and the link that asks for it.
     needs: (usize, String),
     /// Its size, if counts lie along it.
@@ -54,10 +56,7 @@ impl Ragged {
     pub(crate) fn new(anchor: &Shapes, row: usize, ties: &[Tie], position: &Position) -> Self {
         let mut ragged = Self::default();
         let sizes = anchor.sizes(row);
-        let is_new = |ragged: &Self, dim: &str| {
-            anchor.names(row).all(|own| own != dim)
-                && ragged.0.iter().all(|(known, _)| known != dim)
-        };
+        let is_other = |dim: &&String| anchor.names(row).all(|own| own != *dim);
         let on_axes = || {
             (0..sizes.len()).flat_map(|axis| {
                 let dim = anchor.name(row, axis);
@@ -68,39 +67,48 @@ impl Ragged {
         let samples = |axis: usize| Samples::new(sizes[axis], position.get(anchor.name(row, axis)));
 
         for (axis, tie) in on_axes() {
-            if let Some(dim) = tie.0.instances.as_ref().filter(|dim| is_new(&ragged, dim)) {
-                let way = whole(tie.0, dim, position)
-                    .and_then(|()| agreed(tie, ties, |it| follow(it, axis, samples(axis))));
-                ragged.0.push((dim.clone(), way));
+            if let Some(dim) = tie.0.instances.as_ref().filter(is_other) {
+                let way =
+                    whole(tie.0, dim, position).and_then(|()| follow(tie, axis, samples(axis)));
+                ragged.add(dim, way);
             }
         }
         let mut next = 0;
         while let Some((from, below)) = ragged.0.get(next).cloned() {
             for tie in ties.iter().filter(|tie| tie.0.samples == from) {
-                if let Some(dim) = tie.0.instances.as_ref().filter(|dim| is_new(&ragged, dim)) {
+                if let Some(dim) = tie.0.instances.as_ref().filter(is_other) {
                     let way = whole(tie.0, dim, position).and_then(|()| below.clone());
-                    let way = way.and_then(|way| agreed(tie, ties, |it| way.clone().then(it)));
-                    ragged.0.push((dim.clone(), way));
+                    ragged.add(dim, way.and_then(|it| it.then(tie)));
                 }
             }
             next += 1;
         }
-        let counts = || ties.iter().filter(|tie| tie.0.kind == LinkKind::Counts);
         for (axis, tie) in on_axes() {
             for other in ties.iter().filter(|other| tie.0.lines_up_with(other.0)) {
-                if is_new(&ragged, &other.0.samples) {
-                    let way = (tie.0.instances.iter().chain([&other.0.samples]))
+                let dim = &other.0.samples;
+                if is_other(&dim) && ragged.0.iter().all(|(known, _)| known != dim) {
+                    let way = (tie.0.instances.iter().chain([dim]))
                         .try_for_each(|dim| whole(other.0, dim, position))
-                        .and_then(|()| {
-                            agreed(tie, counts(), |own| {
-                                agreed(other, counts(), |it| line_up(own, it, axis, samples(axis)))
-                            })
-                        });
-                    ragged.0.push((other.0.samples.clone(), way));
+                        .and_then(|()| undisputed(tie, ties, position))
+                        .and_then(|()| undisputed(other, ties, position))
+                        .and_then(|()| line_up(tie, other, axis, samples(axis)));
+                    ragged.0.push((dim.clone(), way));
                 }
             }
         }
         ragged
+    }
+
+    /// Adds a way to the instances along `dim`. All that start from one axis must agree.
+    fn add(&mut self, dim: &str, way: Result<Way, Trouble>) {
+        let Some((_, known)) = self.0.iter_mut().find(|(known, _)| known == dim) else {
+            return self.0.push((dim.into(), way));
+        };
+        if let Ok(first) = known
+            && let Err(trouble) = way.and_then(|way| first.agrees_with(&way))
+        {
+            *known = Err(trouble);
+        }
     }
 
     /// The axis of the anchor from which `dim`, of this `size`, is reached, and the route.
@@ -126,6 +134,16 @@ impl Way {
             (needs, _) if *needs <= size => Ok(()),
             (_, claim) => Err(Trouble::Broken(format!(
                 "{claim}, but '{dim}' has the size {size}"
+            ))),
+        }
+    }
+
+    fn agrees_with(&self, other: &Self) -> Result<(), Trouble> {
+        match self.axis != other.axis || self.route == other.route {
+            true => Ok(()),
+            false => Err(Trouble::Broken(format!(
+                "'{}' and '{}' disagree on the instance of a sample",
+                self.by, other.by
             ))),
         }
     }
@@ -176,22 +194,16 @@ fn whole(link: &Link, dim: &str, position: &Position) -> Result<(), Trouble> {
     }
 }
 
-/// The way by `tie`, if every other link between the same two dimensions gives it too.
-fn agreed<'a>(
-    tie: &'a Tie<'a>,
-    ties: impl IntoIterator<Item = &'a Tie<'a>>,
-    way_by: impl Fn(&'a Tie<'a>) -> Result<Way, Trouble>,
-) -> Result<Way, Trouble> {
-    let (link, way) = (tie.0, way_by(tie)?);
-    for other in ties.into_iter().filter(|it| link.is_twin_of(it.0)) {
-        if way_by(other)?.route != way.route {
-            return Err(Trouble::Broken(format!(
-                "'{}' and '{}' share out the samples along '{}' differently",
-                link.variable, other.0.variable, link.samples
-            )));
-        }
+/// Fails if another link ties the same samples to the same instances in another way.
+fn undisputed(tie: &Tie, ties: &[Tie], position: &Position) -> Result<(), Trouble> {
+    for twin in ties.iter().filter(|it| tie.0.is_twin_of(it.0)) {
+        let samples = || match twin.0.kind {
+            LinkKind::Counts => Samples::new(i32::MAX as u32, None),
+            LinkKind::Indexes => Samples::new(twin.1.len() as u32, position.get(&twin.0.samples)),
+        };
+        follow(tie, 0, samples())?.agrees_with(&follow(twin, 0, samples())?)?;
     }
-    Ok(way)
+    Ok(())
 }
 
 fn follow(tie: &Tie, axis: usize, samples: Samples) -> Result<Way, Trouble> {
@@ -227,6 +239,7 @@ fn follow(tie: &Tie, axis: usize, samples: Samples) -> Result<Way, Trouble> {
     Ok(Way {
         axis,
         route: route.into(),
+        by: link.variable.clone(),
         needs,
         size: (link.kind == LinkKind::Counts).then_some(values.len()),
     })
@@ -245,6 +258,7 @@ fn line_up(tie: &Tie, other: &Tie, axis: usize, samples: Samples) -> Result<Way,
     Ok(Way {
         axis,
         route: Route::lined_up(&own, &theirs, samples.window).into(),
+        by: other.0.variable.clone(),
         needs: sum(other.0, &theirs),
         size: None,
     })

@@ -104,7 +104,8 @@ impl Grid<'_> {
             let scale = Scale::of(&stored);
             let argument = scale.and_then(|scale| argument(column, field.data_type(), scale));
             let (Some(scale), Some(argument)) = (scale, argument) else {
-                if is_scalar {
+                let is_time = [scale, Scale::of(field.data_type())].contains(&Some(Scale::Time));
+                if is_scalar && !is_time && !tolerances.contains_key(name) {
                     continue;
                 }
                 return Err(Error::InvalidArgument(format!(

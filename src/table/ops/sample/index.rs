@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use futures::{TryStreamExt, try_join};
 use serde::{Deserialize, Serialize};
 
-use super::coordinate::{Coordinate, Labels};
+use super::coordinate::{Coordinate, Labels, Scale};
 use crate::nd::broadcast::Shapes;
 use crate::nd::convert::{COORDINATES, words};
 use crate::nd::geography::Angle;
@@ -112,8 +112,13 @@ impl Sampler {
                 let fault = format!("'{name}' is no one-dimensional coordinate of it");
                 return Err(sampler.refusal(tile, fault).await);
             }
-            draft.axis.matching.tolerance = coordinate.tolerance;
-            draft.axis.matching.is_narrow = *fields[position].data_type() == DataType::Float32;
+            let (matching, stored) = (&mut draft.axis.matching, fields[position].data_type());
+            matching.tolerance = match Scale::of(stored) {
+                Some(Scale::Text) => Some(0.0),
+                _ => coordinate.tolerance,
+            };
+            matching.is_narrow = *stored == DataType::Float32;
+            matching.is_time = Scale::of(stored) == Some(Scale::Time);
             axes.push(draft.axis);
             sampler.coordinates.push(Used {
                 position,
