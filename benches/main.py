@@ -12,6 +12,7 @@ import everyday
 import first_query
 import growth
 import ingest
+import lazy
 import object_store
 import race
 import scaling
@@ -25,6 +26,7 @@ PARTS = {
     "race": race.measure,
     "everyday": everyday.measure,
     "analysis": analysis.measure,
+    "lazy": lazy.measure,
     "first_query": first_query.measure,
     "object_store": object_store.measure,
     "sizes": sizes.measure,

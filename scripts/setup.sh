@@ -33,6 +33,21 @@ add_command() {
     chmod +x "$VIRTUAL_ENV/bin/$1"
 }
 
+# The package runs from the checkout, so no installer registers its backend with xarray.
+add_entry_points() {
+    python - <<'PYTHON'
+import pathlib, sysconfig, tomli
+with open("python/pyproject.toml", "rb") as file:
+    groups = tomli.load(file)["project"]["entry-points"]
+folder = pathlib.Path(sysconfig.get_path("purelib"), "lance_nd_checkout-0.dist-info")
+folder.mkdir(exist_ok=True)
+(folder / "METADATA").write_text("Metadata-Version: 2.1\nName: lance-nd-checkout\nVersion: 0\n")
+with open(folder / "entry_points.txt", "w") as file:
+    for group, entries in groups.items():
+        print(f"[{group}]", *map(" = ".join, entries.items()), sep="\n", file=file)
+PYTHON
+}
+
 pip_install() { python -m pip install --quiet --disable-pip-version-check "$@"; }
 
 # Installs the package's dependencies, and those of the dependency groups given as arguments.
@@ -55,6 +70,7 @@ for group in sys.argv[1:]:
 PYTHON
     pip_install --requirement "$VIRTUAL_ENV/requirements.txt"
     add_command lance-nd lance_nd
+    add_entry_points
     if ! command -v "${PROTOC:-protoc}" >/dev/null; then
         pip_install grpcio-tools
         add_command protoc grpc_tools.protoc

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
+from ._html import html_table
 from ._lance_nd import NativeTable
 from ._terminal import aligned, byte_size, printable
 
@@ -35,18 +36,11 @@ def _lines(table: NativeTable, variables: int, rows: Sequence[Sequence[str]]) ->
 
 
 def html(table: NativeTable) -> str:
-    def row(tag: str, cells: Sequence[str]) -> str:
-        cell = f'<{tag} style="text-align:left">{{}}</{tag}>'
-        return f"<tr>{''.join(cell.format(escape(text)) for text in cells)}</tr>"
-
     variables = _variables(table)
     return (
         f"<div><p><b>lance_nd.Table</b> <code>{escape(table.display_uri)}</code><br>"
         f"{_facts(table, len(variables))}</p>"
-        '<div style="max-height:24em;overflow:auto"><table>'
-        f"<thead>{row('th', HEADER)}</thead>"
-        f"<tbody>{''.join(row('td', cells) for cells in variables)}</tbody>"
-        "</table></div></div>"
+        f"{html_table(HEADER, variables)}</div>"
     )
 
 

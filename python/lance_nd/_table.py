@@ -1,25 +1,33 @@
 """Reading and maintaining a table."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import xarray as xr
 
 from . import _summary
-from ._lance_nd import NativeTable, Scanner
+from ._convert.lossless.attrs import describe_attrs
+from ._lance_nd import LanceNdError, NativeTable, Scanner
 from ._location import location
 from ._query.datafusion import table_provider
 from ._query.points import Points
 from ._types import ArrowType, PathLike, StorageOptions
-from ._xarray.datasets import get_dataset, get_tree
+from ._xarray.backend import LanceNdBackend
+from ._xarray.datasets import choice_of_key, get_dataset, get_tree
+from ._xarray.export import export_datasets, netcdf_format
+from ._xarray.subsets import subsets
 
 
 class Table:
     """One version of a table, from `lance_nd.open` or `Writer.finish`.
 
-    `delete`, `compact`, `widen` and `restore` move this object to the version that they commit.
-    To see the commits of others, open the table again.
+    A method that changes the table moves this object to the version that it commits. To see the
+    commits of others, open the table again.
+
+    A pickle holds the URI, the version and the storage options. It loads as a read-only table.
     """
 
     __module__ = "lance_nd"
@@ -61,6 +69,22 @@ class Table:
     def variables(self) -> list[str]:
         """The names of all variables and coordinates."""
         return self._native.variables()
+
+    def keys(self) -> list[str]:
+        """The keys of the datasets, in table order. The chunks of one file share theirs."""
+        return list(dict.fromkeys(self._native.keys()))
+
+    def __len__(self) -> int:
+        return self.count_rows()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return isinstance(key, str | os.PathLike) and bool(choice_of_key(self._native, key))
+        except KeyError:
+            return False
 
     def scan(
         self,
@@ -104,6 +128,77 @@ class Table:
         """
         return get_tree(self._native, key)
 
+    def to_xarray(
+        self,
+        where: str | None = None,
+        variables: Sequence[str] | None = None,
+        *,
+        key: PathLike | None = None,
+        chunks: Mapping[str, Any] | int | Literal["auto"] | None = None,
+    ) -> xr.Dataset:
+        """The datasets as one, combined by their coordinates as by `xarray.open_mfdataset`.
+
+        It stays at this version, and reads values only when they are needed.
+
+        Args:
+            where: The datasets to take, as in `DELETE … WHERE`; all by default.
+            variables: The variables to take, with their coordinates. Datasets without any of them
+                are left out.
+            key: The one dataset to take, in place of `where`.
+            chunks: As in `xarray.open_dataset`: `{}` gives Dask arrays of whole rows.
+
+        Raises:
+            LanceNdError: Two datasets do not combine; the message names them, and why.
+        """
+        pinned: Any = self._native.pinned()
+        return xr.open_dataset(
+            pinned,
+            engine=LanceNdBackend,
+            chunks=dict(chunks) if isinstance(chunks, Mapping) else chunks,
+            where=where,
+            variables=variables,
+            key=key,
+        )
+
+    def select(
+        self, where: str | None = None, anchor: str | None = None
+    ) -> Iterator[tuple[str | None, xr.Dataset]]:
+        """Stream the key and the dataset of each match, in table order, as `get` gives them.
+
+        Args:
+            where: A condition as in `DELETE … WHERE`, or with `anchor` as on its points view.
+            anchor: Keep along each dimension of this variable only the positions at which some
+                cell matches. The counts and indexes of ragged arrays are rewritten to fit.
+        """
+        return ((it.key, it.grouped.root()) for it in subsets(self._native, where, anchor))
+
+    def export(
+        self,
+        output: PathLike,
+        where: str | None = None,
+        anchor: str | None = None,
+        format: str | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write what `select` gives as NetCDF, with any groups, and return the files.
+
+        Args:
+            output: A folder, or for one dataset a file that ends in `.nc`.
+            format: Such as "NETCDF4" or "NETCDF3_64BIT"; by default that of each dataset's file.
+            overwrite: Replace files that exist.
+
+        Raises:
+            LanceNdError: Some datasets could not be written. The others are.
+        """
+        format, folder = netcdf_format(format), Path(os.fsdecode(output)).expanduser()
+        datasets = subsets(self._native, where, anchor)
+        written, failures = export_datasets(datasets, folder, overwrite, format)
+        if failures:
+            head = f"{len(written)} datasets were exported, and {len(failures)} were not:"
+            raise LanceNdError("\n".join([head, *failures[:10]]))
+        return written
+
     def points(
         self,
         anchor: str | None = None,
@@ -123,6 +218,46 @@ class Table:
     def delete(self, predicate: str) -> int:
         """Delete the datasets that match a condition in Lance SQL, and return their number."""
         return self._native.delete(predicate)
+
+    def copy(
+        self,
+        target: PathLike,
+        where: str | None = None,
+        *,
+        storage_options: StorageOptions | None = None,
+    ) -> "Table":
+        """Make a new table of this version's datasets, with their keys, sources and records.
+
+        Args:
+            where: The datasets to take, as in `DELETE … WHERE`; all by default.
+            storage_options: Those of `target`; by default this table's.
+
+        Raises:
+            TableExistsError: There is a table at `target`.
+        """
+        uri, storage = location(target, storage_options)
+        return Table(self._native.copy(uri, None if storage_options is None else storage, where))
+
+    def set_attrs(
+        self, variable: str | None, attrs: Mapping[str, object], where: str | None = None
+    ) -> int:
+        """Set attributes in one version, and return the number of datasets. No value changes.
+
+        Args:
+            variable: Whose attributes they are; None for the global ones.
+            attrs: The new values. None removes an attribute.
+            where: The datasets to change, as in `DELETE … WHERE`; all by default.
+        """
+        if not isinstance(attrs, Mapping):
+            raise TypeError(f"attrs must be a dict, not {type(attrs).__name__}")
+        given = describe_attrs({key: value for key, value in attrs.items() if value is not None})
+        removed = [key for key, value in attrs.items() if value is None]
+        return self._native.set_attrs(variable, given, removed, where)
+
+    def drop_variables(self, variables: str | Sequence[str]) -> int:
+        """Remove variables in one version, and return the number of datasets that had any."""
+        names = [variables] if isinstance(variables, str) else list(variables)
+        return self._native.drop_variables(names)
 
     def widen(self, variable: str, to: ArrowType) -> None:
         """Give a variable a type that holds all values of its own, such as `pyarrow.float64()`."""
@@ -164,13 +299,29 @@ class Table:
         """The number and UTC time of each version, oldest first."""
         return [(version, time) for version, time, _, _ in self._native.versions()]
 
-    def checkout(self, version: int) -> "Table":
-        """A read-only table at the given version."""
+    def checkout(self, version: int | str) -> "Table":
+        """A read-only table at the version with this number or tag."""
+        if isinstance(version, str):
+            return Table(self._native.checkout_tag(version))
         return Table(self._native.checkout(version))
 
-    def restore(self, version: int) -> None:
-        """Commit a new version with the contents of an earlier one."""
-        self._native.restore(version)
+    def restore(self, version: int | str) -> None:
+        """Commit a new version with the contents of the one with this number or tag."""
+        self._native.restore(
+            self.checkout(version).version if isinstance(version, str) else version
+        )
+
+    def tag(self, tag: str) -> None:
+        """Give this object's version a name, and keep it from clean-ups."""
+        self._native.tag(tag)
+
+    def untag(self, tag: str) -> None:
+        """Remove a tag, so that a clean-up may remove its version."""
+        self._native.untag(tag)
+
+    def tags(self) -> dict[str, int]:
+        """The version of each tag."""
+        return self._native.tags()
 
     def verify(self) -> dict[str, int]:
         """Read every file of this version and check it.

@@ -1,9 +1,11 @@
 //! The native module of the Python package `lance_nd`.
 
 mod allocator;
+mod choice;
 mod errors;
 mod ffi;
 mod ingest;
+mod lazy;
 mod nd;
 mod scanner;
 mod sql;
@@ -34,12 +36,15 @@ fn _lance_nd(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
     errors::register(module)?;
     ingest::register(module)?;
+    lazy::register(module)?;
     nd::register(module)?;
     sql::register(module)?;
     module.add_class::<table::PyTable>()?;
+    module.add_class::<choice::PyChoice>()?;
     module.add_class::<writer::PyWriter>()?;
     module.add_class::<scanner::Scanner>()?;
     module.add_function(wrap_pyfunction!(scanner::get_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(scanner::read_rows, module)?)?;
     module.add_function(wrap_pyfunction!(size_cpu_pool, module)?)?;
     module.add_function(wrap_pyfunction!(set_cache_size, module)?)?;
     Ok(())

@@ -7,7 +7,7 @@ use arrow::array::{AsArray, RecordBatch};
 use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
 use lance_nd::table::{ScanOptions, names};
-use lance_nd::{Error, Result};
+use lance_nd::{Error, Result, internal};
 use pyo3::prelude::*;
 
 use crate::errors::to_py;
@@ -61,11 +61,7 @@ impl Scanner {
             keys,
         };
         let table = table.snapshot();
-        let batches = wait(py, async move { table.scan(options).await })?;
-        Ok(Self {
-            batches: Arc::new(batches.fuse().into()),
-            ready: Arc::default(),
-        })
+        wait(py, async move { table.scan(options).await }).map(Self::of)
     }
 
     fn __iter__(this: Py<Self>) -> Py<Self> {
@@ -97,6 +93,13 @@ impl Scanner {
 }
 
 impl Scanner {
+    fn of(batches: BoxStream<'static, Result<RecordBatch>>) -> Self {
+        Self {
+            batches: Arc::new(batches.fuse().into()),
+            ready: Arc::default(),
+        }
+    }
+
     /// Moves the next batch to `ready`; false at the end of the scan.
     fn read_batch(&self) -> impl Future<Output = Result<bool>> + use<> {
         let (batches, ready) = (self.batches.clone(), self.ready.clone());
@@ -126,6 +129,18 @@ fn keyed_rows(batch: &RecordBatch) -> Result<Vec<KeyedRow>> {
         .flatten();
     let with_key = |row| (keys.next().flatten().map(str::to_owned), row);
     Ok(decode(batch)?.into_iter().map(with_key).collect())
+}
+
+/// The rows with these numbers, in that order.
+#[pyfunction]
+#[pyo3(signature = (table, rows, project=None))]
+pub(crate) fn read_rows(
+    table: &PyTable,
+    rows: Vec<u64>,
+    project: Option<Vec<String>>,
+) -> PyResult<Scanner> {
+    let batches = internal::read_rows(&table.snapshot(), &rows, project);
+    batches.map(Scanner::of).map_err(to_py)
 }
 
 /// The rows that have this key, in table order.

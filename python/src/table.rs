@@ -1,15 +1,17 @@
 //! The native side of `lance_nd.Table`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use lance_nd::table::CompactOptions;
 use lance_nd::{Error, Location, Result, Table, internal, nd};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::errors::to_py;
 use crate::ffi::import_field;
+use crate::nd::{Entry, attr_changes};
 use crate::wait::wait;
 
 /// A table snapshot that moves forward when it is changed through this object.
@@ -53,10 +55,41 @@ type Variable = (String, String, Vec<Vec<String>>);
 
 #[pymethods]
 impl PyTable {
+    /// `pinned` is the number of a version, and when it was committed.
     #[new]
-    fn open(py: Python<'_>, uri: String, storage: HashMap<String, String>) -> PyResult<Self> {
+    #[pyo3(signature = (uri, storage, pinned=None))]
+    fn open(
+        py: Python<'_>,
+        uri: String,
+        storage: HashMap<String, String>,
+        pinned: Option<(u64, u128)>,
+    ) -> PyResult<Self> {
         let location = Location::new(uri).with_storage_options(storage);
-        wait(py, Table::open(location)).map(Self::from)
+        let Some((version, committed_at)) = pinned else {
+            return wait(py, Table::open(location)).map(Self::from);
+        };
+        let table = wait(py, Table::open_version(location, version))?;
+        if internal::identity(&table).1 != committed_at {
+            return Err(to_py(Error::TableNotFound(format!(
+                "the table that was pickled is gone; the one at '{}' was made since",
+                table.location()
+            ))));
+        }
+        Ok(table.into())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let table = self.snapshot();
+        let (location, committed_at) = internal::identity(&table);
+        // In one order, so that Dask gives equal tables equal names.
+        let storage = BTreeMap::from_iter(location.storage_options());
+        let arguments = (location.uri(), storage, (table.version(), committed_at));
+        (py.get_type::<Self>(), arguments).into_bound_py_any(py)
+    }
+
+    /// The same version, which this object will stay at.
+    fn pinned(&self) -> Self {
+        internal::pinned(&self.snapshot()).into()
     }
 
     #[getter]
@@ -140,6 +173,69 @@ impl PyTable {
     fn checkout(&self, py: Python<'_>, version: i64) -> PyResult<Self> {
         let (table, version) = (self.snapshot(), unsigned("version", version)?);
         wait(py, async move { table.checkout(version).await }).map(Self::from)
+    }
+
+    fn checkout_tag(&self, py: Python<'_>, tag: String) -> PyResult<Self> {
+        let table = self.snapshot();
+        wait(py, async move { table.checkout_tag(&tag).await }).map(Self::from)
+    }
+
+    fn tag(&self, py: Python<'_>, tag: String) -> PyResult<()> {
+        let table = self.snapshot();
+        wait(py, async move { table.tag(&tag).await })
+    }
+
+    fn untag(&self, py: Python<'_>, tag: String) -> PyResult<u64> {
+        let table = self.snapshot();
+        wait(py, async move { table.untag(&tag).await })
+    }
+
+    fn tags(&self, py: Python<'_>) -> PyResult<BTreeMap<String, u64>> {
+        let table = self.snapshot();
+        wait(py, async move { table.tags().await })
+    }
+
+    /// The key of each row that has one.
+    fn keys(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        let table = self.snapshot();
+        let sources = wait(py, async move { table.sources().await })?;
+        Ok(sources.into_iter().map(|(key, _)| key).collect())
+    }
+
+    /// Without `storage`, the copy gets the storage options of this table.
+    fn copy(
+        &self,
+        py: Python<'_>,
+        uri: String,
+        storage: Option<HashMap<String, String>>,
+        condition: Option<String>,
+    ) -> PyResult<Self> {
+        let table = self.snapshot();
+        let storage = storage.unwrap_or_else(|| table.location().storage_options().clone());
+        let target = Location::new(uri).with_storage_options(storage);
+        let copy = async move { internal::copy(&table, target, condition.as_deref()).await };
+        wait(py, copy).map(Self::from)
+    }
+
+    fn set_attrs(
+        &self,
+        py: Python<'_>,
+        variable: Option<String>,
+        entries: Vec<Entry<'_>>,
+        removed: Vec<String>,
+        condition: Option<String>,
+    ) -> PyResult<u64> {
+        let changes = attr_changes(entries, removed)?;
+        self.change(py, |mut table| async move {
+            let edit = internal::set_attrs(&mut table, variable, changes, condition.as_deref());
+            Ok((edit.await?, table))
+        })
+    }
+
+    fn drop_variables(&self, py: Python<'_>, variables: Vec<String>) -> PyResult<u64> {
+        self.change(py, |mut table| async move {
+            Ok((table.drop_variables(&variables).await?, table))
+        })
     }
 
     fn restore(&self, py: Python<'_>, version: i64) -> PyResult<()> {

@@ -98,12 +98,22 @@ impl PyWriter {
         Ok(Self(Arc::new(Mutex::new(writer))))
     }
 
-    /// Rows that are `shared` may lie in memory that their owner can still change.
-    #[pyo3(signature = (rows, shared=false))]
-    fn write_rows(&self, py: Python<'_>, rows: Vec<PyNdRecordBatch>, shared: bool) -> PyResult<()> {
+    /// Rows that are `shared` may lie in memory that their owner can still change. `origin` is the
+    /// key and the source of all.
+    #[pyo3(signature = (rows, shared=false, origin=None))]
+    fn write_rows(
+        &self,
+        py: Python<'_>,
+        rows: Vec<PyNdRecordBatch>,
+        shared: bool,
+        origin: Option<(String, Option<String>)>,
+    ) -> PyResult<()> {
         self.call(py, move |mut writer| async move {
             let shared = shared || rows.iter().any(PyNdRecordBatch::may_be_a_view);
-            let batches = encode(rows)?;
+            let mut batches = encode(rows)?;
+            if let Some((key, source)) = origin {
+                batches = internal::with_origin(batches, &key, source.as_deref())?;
+            }
             match shared {
                 true => write_shared(&mut writer, batches, true).await,
                 false => writer.write_annotated(batches).await,
@@ -121,6 +131,17 @@ impl PyWriter {
             })?;
         }
         Ok(())
+    }
+
+    /// The source that a dataset with this key keeps, and whether the table has lossless records.
+    fn replaced(&self, py: Python<'_>, key: String) -> PyResult<(Option<String>, bool)> {
+        self.call(py, |writer| async move {
+            internal::replaced(&writer, &key).await
+        })
+    }
+
+    fn remove_key(&self, py: Python<'_>, key: String) {
+        self.adjust(py, |writer| writer.remove_keys(vec![key]))
     }
 
     fn savepoint(&self, py: Python<'_>) {

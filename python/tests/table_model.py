@@ -16,14 +16,23 @@ class Row:
     note: str | None
     # Small whole numbers, which every type holds.
     variables: dict[str, np.ndarray]
+    key: str | None = None
+    # The attribute `mark` that edits have set, by variable, and under None for the dataset.
+    marks: dict[str | None, str] = field(default_factory=dict)
+    # The version that last edited it.
+    edited: int = 0
 
     def dataset(self, types=None):
         note = {self.note: self.name} if self.note else {}
-        variables = {
-            name: (f"along_{name}", values.astype((types or {}).get(name, values.dtype)), note)
-            for name, values in self.variables.items()
+        attrs = {
+            owner: note | ({"mark": self.marks[owner]} if owner in self.marks else {})
+            for owner in [None, *self.variables]
         }
-        return xr.Dataset(variables, attrs={"name": self.name, "grp": self.group, **note})
+        variables = {
+            name: (f"along_{name}", own.astype((types or {}).get(name, own.dtype)), attrs[name])
+            for name, own in self.variables.items()
+        }
+        return xr.Dataset(variables, attrs={"name": self.name, "grp": self.group, **attrs[None]})
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Version:
 
 class History:
     def __init__(self):
-        self.versions = {}
+        self.versions, self.tags = {}, {}
 
     @property
     def number(self):
@@ -57,6 +66,42 @@ class History:
         if deleted:
             self.commit(kept)
         return deleted
+
+    def clean_up(self):
+        """Returns the number of versions that go."""
+        before, kept = len(self.versions), {self.number, *self.tags.values()}
+        self.versions = {number: it for number, it in self.versions.items() if number in kept}
+        return before - len(self.versions)
+
+    def edit(self, variable, matches, change, drops=False):
+        """Changes the rows that match and have the variable, and returns their number."""
+        latest, number = self.latest, self.number + 1
+        if variable is not None and variable not in latest.types:
+            raise lance_nd.LanceNdError
+        rows = tuple(
+            replace(change(row), edited=number)
+            if matches(row) and variable in (None, *row.variables)
+            else row
+            for row in latest.rows
+        )
+        count = sum(row.edited == number for row in rows)
+        if count or drops:
+            types = {k: v for k, v in latest.types.items() if not (drops and k == variable)}
+            self.commit(replace(latest, rows=rows, types=types))
+        return count
+
+    def changes(self, since, until):
+        old, new = (
+            {row.key: (row.name, row.edited) for row in self.versions[number].rows}
+            for number in (since, until)
+        )
+        if None in old or None in new:
+            raise lance_nd.LanceNdError
+        return {
+            key: "added" if key not in old else "deleted" if key not in new else "replaced"
+            for key in old.keys() | new.keys()
+            if old.get(key) != new.get(key)
+        }
 
     def widen(self, types):
         if self.latest.types | types != self.latest.types:
@@ -88,11 +133,14 @@ class Writer:
         self.types, self.rows, self.closed = self.base.types, [], False
 
     def write(self, row):
+        keys = {own.key for own in self.rows} - {None}
+        if row.key in keys:
+            raise lance_nd.LanceNdError
         offered = {name: values.dtype for name, values in row.variables.items()}
         types = shared_types(self.types, offered, self.casting, lance_nd.SchemaMismatchError)
         wider = {name: types[name] for name in self.types if types[name] != self.types[name]}
         early = self.casting == "promote" and self.mode != "overwrite"
-        if wider and early and self.replace_group is None:
+        if wider and early and self.replace_group is None and not keys:
             self.finish()
             stored = self.history.latest.types
             self.history.widen(
@@ -117,6 +165,7 @@ class Writer:
         if (both_add and not self.merge_schema) or (self.rows and latest.stats != self.base.stats):
             raise lance_nd.CommitConflictError
         types = shared_types(latest.types, used, self.casting, lance_nd.CommitConflictError)
-        kept = latest.without(lambda row: row.group == self.replace_group)
+        keys = {row.key for row in self.rows} - {None}
+        kept = latest.without(lambda row: row.group == self.replace_group or row.key in keys)
         if self.rows:
             self.history.commit(Version((*kept.rows, *self.rows), types, latest.stats))

@@ -22,6 +22,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -87,7 +88,7 @@ def step(when=lambda self: True, may_race=True, **arguments):
 
 
 class Machine(RuleBasedStateMachine):
-    steps = races = 0
+    steps = races = changes = 0
 
     def __init__(self):
         super().__init__()
@@ -101,12 +102,23 @@ class Machine(RuleBasedStateMachine):
         self.rival = None
         self.is_racing = self.may_leave_files = False
 
+    @initialize(keyless=st.booleans(), size=st.sampled_from([3, 3, 3, 0]), data=st.data())
+    def begin(self, keyless, size, data):
+        """With few keys, writes replace each other. Most runs start with a table."""
+        self.keys = itertools.cycle([None] if keyless else "klmknlom")
+        if size:
+            self.open_writer("create", "lossless", stats=data.draw(st.booleans()))
+            self.write_to(-1, [data.draw(CONTENTS) for _ in range(size)])
+            self.close_writer(-1, abort=False)
+
     def teardown(self):
         try:
             for _, writer in self.writers:
                 writer.abort()
             if self.history.latest is not None:
                 self.check_with_other_readers()
+                for tag in list(self.history.tags):
+                    self.untag(tag, in_sql=False)
                 self.clean_up(in_sql=False)
                 used = lance.dataset(self.uri).get_fragments()
                 used = {file.path for fragment in used for file in fragment.data_files()}
@@ -139,8 +151,7 @@ class Machine(RuleBasedStateMachine):
                 done.set()
                 self.is_racing = False
                 cleaner.result()
-        if self.history.latest is not None:
-            self.history.versions = {self.history.number: self.history.latest}
+        self.history.clean_up()
 
     def table(self):
         self.held = self.held or lance_nd.open(self.uri)
@@ -186,8 +197,8 @@ class Machine(RuleBasedStateMachine):
     def write_to(self, which, contents):
         pair = model, writer = self.writers[which % len(self.writers)]
         for content in contents:
-            row = Row(next(self.names), *content)
-            agree(lambda row=row: model.write(row), lambda row=row: writer.write(row.dataset()))
+            row = Row(next(self.names), *content, next(self.keys))
+            agree(lambda row=row: model.write(row), lambda row=row: writer.write(row.dataset(), key=row.key))
             if model.closed:
                 return self.writers.remove(pair)
 
@@ -211,15 +222,16 @@ class Machine(RuleBasedStateMachine):
     @has_table
     @step(group=GROUPS, name=VARIABLES, value=st.integers(-9, 9), kind=TYPES, casting=CASTINGS)
     def append_in_sql(self, group, name, value, kind, casting):
-        row = Row(next(self.names), group, None, {name: np.array([value], kind)})
+        row = Row(next(self.names), group, None, {name: np.array([value], kind)}, next(self.keys))
         values = f"CAST([{value}] AS {SQL_TYPES[kind.name]}[])"
         query = f"""SELECT nd_array({values}, ['along_{name}'], [1]) AS "{name}",
             {{'name': '{row.name}', 'grp': {group}}} AS __global_attrs__"""
+        query += f", '{row.key}' AS _key" if row.key else ""
         # One statement makes one version, as lossless casting does.
         model = table_model.Writer(
             self.history, "append", casting.replace("promote", "lossless"), False
         )
-        options = f"{{'mode': 'append', 'casting': '{casting}'}}"
+        options = f"{{'mode': 'append', 'casting': '{casting}', 'replace_keys': {bool(row.key)}}}"
         agree(
             lambda: (model.write(row), model.finish()),
             lambda: self.sql(f"SELECT * FROM nd_write(URI, $${query}$$, {options})"),
@@ -295,6 +307,79 @@ class Machine(RuleBasedStateMachine):
             self.history.commit(self.history.versions[number])
 
     @has_table
+    @step(
+        variable=st.none() | VARIABLES,
+        mark=st.sampled_from(["x", "y", None]),
+        group=st.none() | GROUPS,
+        in_sql=st.booleans(),
+    )
+    def set_attrs(self, variable, mark, group, in_sql):
+        def change(row):
+            marks = row.marks | {variable: mark}
+            return replace(row, marks={owner: it for owner, it in marks.items() if it})
+
+        def real():
+            where = None if group is None else f"__global_attrs__.grp = {group}"
+            if not in_sql:
+                return self.table().set_attrs(variable, {"mark": mark}, where)
+            texts = (f"'{it}'" if it else "NULL" for it in (variable, mark, where))
+            call = "nd_set_attrs(URI, {}, {{'mark': {}}}, {})".format(*texts)
+            return self.sql(f"SELECT * FROM {call}")[0]["edited"]
+
+        edit = functools.partial(self.history.edit, variable, lambda row: group in (None, row.group))
+        assert len(set(agree(lambda: edit(change), real) or [0])) == 1
+
+    @has_table
+    @step(variable=VARIABLES, in_sql=st.booleans())
+    def drop_variable(self, variable, in_sql):
+        def change(row):
+            variables, marks = (
+                {name: it for name, it in own.items() if name != variable}
+                for own in (row.variables, row.marks)
+            )
+            return replace(row, variables=variables, marks=marks)
+
+        def real():
+            if in_sql:
+                return self.sql(f"SELECT * FROM nd_drop_variables(URI, '{variable}')")[0]["edited"]
+            return self.table().drop_variables([variable])
+
+        edit = functools.partial(self.history.edit, variable, lambda row: True, change, drops=True)
+        assert len(set(agree(edit, real) or [0])) == 1
+
+    @has_table
+    @step(lambda self: self.history.latest.rows, may_race=False, which=ANY)
+    def copy(self, which):
+        version = self.history.latest
+        group = version.rows[which % len(version.rows)].group
+        target = self.folder / next(self.names)
+        copy = lance_nd.open(self.uri).copy(target, f"__global_attrs__.grp = {group}")
+        assert_holds(copy, version.without(lambda row: row.group != group))
+
+    @has_table
+    @step(tag=st.sampled_from("st"), which=ANY, in_sql=st.booleans())
+    def tag_or_untag(self, tag, which, in_sql):
+        if tag in self.history.tags:
+            return self.untag(tag, in_sql)
+        number = list(self.history.versions)[which % len(self.history.versions)]
+        try:
+            if in_sql:
+                self.sql(f"SELECT * FROM nd_tag(URI, '{tag}', {number})")
+            else:
+                self.table().checkout(number).tag(tag)
+        except lance_nd.LanceNdError as error:
+            assert self.is_racing and "a clean-up" in str(error), error
+        else:
+            self.history.tags[tag] = number
+
+    def untag(self, tag, in_sql):
+        if in_sql:
+            self.sql(f"SELECT * FROM nd_untag(URI, '{tag}')")
+        else:
+            self.table().untag(tag)
+        del self.history.tags[tag]
+
+    @has_table
     @step(lambda self: self.history.latest.rows, which=ANY, deletes=st.booleans())
     def change_with_pylance(self, which, deletes):
         """It copies a dataset without its stats, or deletes one. Its handle may lag behind."""
@@ -302,6 +387,7 @@ class Machine(RuleBasedStateMachine):
         row = version.rows[which % len(version.rows)]
         condition = f"__global_attrs__.name = '{row.name}'"
         latest = lance.dataset(self.uri)
+        deletes |= row.key is not None
         # Lance's own append goes wrong if the fields have changed since it opened the table.
         if deletes or self.rival is None or self.rival.lance_schema != latest.lance_schema:
             self.rival = latest
@@ -330,8 +416,7 @@ class Machine(RuleBasedStateMachine):
             (result,) = self.sql("SELECT * FROM nd_cleanup(URI, {'older_than': INTERVAL '0 days'})")
         else:
             result = self.table().cleanup_old_versions(timedelta(0))
-        assert result["old_versions"] == len(self.history.versions) - 1
-        self.history.versions = {self.history.number: self.history.latest}
+        assert result["old_versions"] == self.history.clean_up()
 
     @invariant()
     def every_version_matches(self):
@@ -344,10 +429,16 @@ class Machine(RuleBasedStateMachine):
         for number, version in self.history.versions.items():
             found = table.checkout(number)
             assert (found.has_stats, set(found.variables())) == (version.stats, set(version.types))
-            assert [contents(row) for row in found.scan()] == [
-                (row.name, {k: (version.types[k], v.tolist()) for k, v in row.variables.items()})
-                for row in version.rows
-            ]
+            assert_holds(found, version)
+        assert table.tags() == self.history.tags
+        # Each pair of versions comes up here while the later of them is the latest.
+        for number in self.history.versions:
+            pair = [number, self.history.number][:: 1 if number % 3 else -1]
+            query = "SELECT * FROM nd_changes(URI, {}, {})".format(*pair)
+            model = functools.partial(self.history.changes, *pair)
+            if outcome := agree(model, functools.partial(self.sql, query)):
+                assert outcome[0] == {row["_key"]: row["change"] for row in outcome[1]}
+                Machine.changes += len(outcome[0])
 
     def check_with_other_readers(self):
         table, version = lance_nd.open(self.uri), self.history.latest
@@ -364,9 +455,20 @@ class Machine(RuleBasedStateMachine):
                 assert (stored[name] and stored[name]["values"]) == expected
 
 
+def assert_holds(table, version):
+    assert [contents(row) for row in table.scan()] == [
+        (row.name, row.marks, {k: (version.types[k], v.tolist()) for k, v in row.variables.items()})
+        for row in version.rows
+    ]
+    assert table.keys() == [row.key for row in version.rows if row.key]
+
+
 def contents(row):
-    arrays = {name: row[name].to_numpy() for name in row.keys()}  # noqa: SIM118
-    return row.attrs["name"], {name: (a.dtype, a.tolist()) for name, a in arrays.items()}
+    variables = {name: row[name] for name in row.keys()}  # noqa: SIM118
+    owners = {None: row} | variables
+    marks = {name: it.attrs["mark"] for name, it in owners.items() if "mark" in it.attrs}
+    arrays = {name: it.to_numpy() for name, it in variables.items()}
+    return row.attrs["name"], marks, {name: (a.dtype, a.tolist()) for name, a in arrays.items()}
 
 
 @pytest.mark.timeout(7200)
@@ -374,7 +476,7 @@ def test_the_table_follows_the_model():
     run_state_machine_as_test(
         Machine,
         settings=settings(
-            max_examples=effort(16, 1400),
+            max_examples=effort(24, 1400),
             stateful_step_count=30,
             derandomize=True,
             database=None,
@@ -384,4 +486,5 @@ def test_the_table_follows_the_model():
             suppress_health_check=list(HealthCheck),
         ),
     )
-    print(f"{Machine.steps} steps, of which {Machine.races} raced clean-ups")
+    assert Machine.changes
+    print(f"{Machine.steps} steps, {Machine.races} beside clean-ups; {Machine.changes} changes")

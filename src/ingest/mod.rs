@@ -21,6 +21,7 @@ mod workers;
 pub use options::{IngestOptions, Key, OnDuplicate};
 pub use report::IngestReport;
 pub use run::ingest;
+pub(crate) use source::Source;
 
 /// What the Python package adds to a run: its key function, xarray, and its workers.
 pub(crate) mod hosted {

@@ -12,7 +12,7 @@ use crate::nd::convert::to_ascii;
 
 /// What a table records with the rows of a file or Zarr store. In JSON it is a list.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Source {
+pub(crate) struct Source {
     /// Resolved, or a URI.
     pub path: String,
     pub size: u64,

@@ -9,6 +9,7 @@
 //! Tables are read on the runtime of a [`Session`](crate::Session), so the host's may be of any
 //! kind.
 
+pub(crate) mod choice;
 mod codec;
 pub(crate) mod corrections;
 #[doc(hidden)]

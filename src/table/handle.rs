@@ -13,7 +13,8 @@ use super::schema::{TableSchema, leaf_ids, names};
 use super::session::Runtime;
 use super::snapshot::{FragmentInfo, Snapshot};
 use super::store::{Location, ManifestFile, Store};
-use crate::nd::value_type;
+use crate::error::{did_you_mean, literal, nearest};
+use crate::nd::{ATTRS, GLOBAL_ATTRS, value_type};
 use crate::{Error, Result};
 
 /// A table at one version. Clones are cheap, and commits by others are not seen.
@@ -73,6 +74,19 @@ impl Table {
             is_thorough: true,
             ..self.clone()
         }
+    }
+
+    /// The same version, read-only.
+    pub(crate) fn pinned(&self) -> Self {
+        Self {
+            is_checkout: true,
+            ..self.clone()
+        }
+    }
+
+    /// When this version was made, in nanoseconds. It tells two tables at one URI apart.
+    pub(crate) fn committed_at(&self) -> u128 {
+        self.snapshot.manifest().timestamp_nanos
     }
 
     /// Where the table is, as it was given.
@@ -156,6 +170,31 @@ impl Table {
         let ids = self.table_schema().stored_field(column).map(leaf_ids);
         let files = &self.fragment(index).files;
         (ids.iter().flatten()).any(|id| files.iter().any(|file| file.fields.contains(id)))
+    }
+
+    /// The keys of the attributes in `column` that the files of a fragment hold.
+    pub(super) fn held_attrs(&self, index: usize, column: &str) -> Vec<String> {
+        let attrs = match self.table_schema().stored_field(column) {
+            Some(variable) if column != GLOBAL_ATTRS => variable.child(ATTRS),
+            global => global,
+        };
+        let files = &self.fragment(index).files;
+        let is_held = |id: &i32| files.iter().any(|file| file.fields.contains(id));
+        let attrs = attrs.into_iter().flat_map(|it| &it.children);
+        let held = attrs.filter(|it| leaf_ids(it).iter().all(is_held));
+        held.map(|it| it.name.clone()).collect()
+    }
+
+    /// The error for a name that is none of its variables.
+    pub(crate) fn no_such_variable(&self, name: &str) -> Error {
+        let advice = match nearest(name, self.variables().iter().map(String::as_str)) {
+            Some(meant) => did_you_mean(name, meant, &literal(meant)),
+            None => "nd_variables lists them".into(),
+        };
+        let location = self.location();
+        Error::InvalidArgument(format!(
+            "'{name}' is not a variable of {location}; {advice}"
+        ))
     }
 
     /// The positions in the schema of the columns that the files of a fragment hold.

@@ -21,8 +21,8 @@ pub(crate) mod write;
 pub use handle::Table;
 #[cfg(feature = "netcdf")]
 pub(crate) use ops::Conventions;
-pub(crate) use ops::sample;
 pub use ops::{CleanedUp, CompactOptions, Compacted, ScanOptions, Verified, VersionInfo};
+pub(crate) use ops::{Selector, choose, lazy, sample};
 pub use schema::{ColumnOptions, names};
 pub use session::Session;
 pub use snapshot::FragmentInfo;

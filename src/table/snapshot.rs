@@ -1,7 +1,7 @@
 //! One version of a table, as its manifest describes it. The session caches these.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::buffer::BooleanBuffer;
 use lance_table::feature_flags::ensure_can_read_manifest;
@@ -14,6 +14,7 @@ use super::session::CacheKey;
 use super::store::{ManifestFile, Store, manifest};
 use crate::nd::convert::Position;
 use crate::nd::links::Link;
+use crate::nd::row::Attributes;
 use crate::{Error, Result};
 
 /// About how many times larger than its file a snapshot is in memory.
@@ -40,6 +41,8 @@ pub(super) struct Snapshot {
     pub live_rows: Vec<OnceCell<BooleanBuffer>>,
     pub dimension_lists: OnceCell<Arc<DimensionLists>>,
     pub links: OnceCell<Arc<[Link]>>,
+    /// By variable: the attributes on which its datasets agree.
+    pub shared_attrs: Mutex<HashMap<String, Attributes>>,
     /// By fragment: where each row that is a chunk lies in its file.
     pub chunk_positions: Vec<OnceCell<HashMap<u64, Position>>>,
 }
@@ -123,6 +126,7 @@ impl Snapshot {
             live_rows: fragments.iter().map(|_| OnceCell::new()).collect(),
             dimension_lists: OnceCell::new(),
             links: OnceCell::new(),
+            shared_attrs: Mutex::default(),
             chunk_positions: fragments.iter().map(|_| OnceCell::new()).collect(),
             file,
             table_schema,

@@ -107,6 +107,10 @@ async fn a_host_with_only_the_readers_cannot_write() {
         format!("SELECT * FROM nd_ingest('{uri}', '{uri}')"),
         format!("SELECT * FROM nd_restore('{uri}', 1)"),
         format!("SELECT * FROM nd_cleanup('{uri}')"),
+        format!("SELECT * FROM nd_copy('{uri}', '{uri}.copy')"),
+        format!("SELECT * FROM nd_set_attrs('{uri}', NULL, {{'a': 1}})"),
+        format!("SELECT * FROM nd_drop_variables('{uri}', 'TEMP')"),
+        format!("SELECT * FROM nd_tag('{uri}', 'a')"),
         format!("SELECT * FROM nd_widen('{uri}', 'TEMP', 'float64')"),
     ] {
         assert!(value(&host, &change).await.is_err(), "{change}");

@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from .._terminal import printable
-from .._xarray.datasets import keyed_rows
-from .._xarray.export import export_datasets
-from .options import open_at, storage_option, version_option
+from .._xarray.datasets import by_key_or_filter
+from .._xarray.export import FORMATS, export_datasets, netcdf_format
+from .._xarray.subsets import subsets
+from .options import open_at, storage_option, version_options
 
 
 @click.command("export")
@@ -16,24 +17,47 @@ from .options import open_at, storage_option, version_option
 @click.argument("output", type=click.Path(path_type=Path))
 @click.option("--key", "keys", multiple=True, help="Only the dataset with this key.")
 @click.option("--filter", metavar="SQL", help="Only the datasets that match, in Lance SQL.")
+@click.option(
+    "--where", metavar="SQL", help="Only the datasets that match, as in DELETE ... WHERE."
+)
+@click.option(
+    "--anchor",
+    metavar="VARIABLE",
+    help="Take --where as a condition on the cells of this variable, and trim each dataset.",
+)
+@click.option(
+    "--format",
+    metavar="NAME",
+    help=f"One of {', '.join(FORMATS)}; by default that of each dataset's file.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
-@version_option
+@version_options
 @storage_option
 def command(
     table: str,
     output: Path,
     keys: tuple[str, ...],
     filter: str | None,
+    where: str | None,
+    anchor: str | None,
+    format: str | None,
     overwrite: bool,
     version: int | None,
+    tag: str | None,
     storage: dict[str, str],
 ) -> None:
     """Write datasets of TABLE as NetCDF to the folder OUTPUT, or one to the file OUTPUT.nc."""
     if keys and filter is not None:
         raise click.UsageError("give --key or --filter, not both")
-    datasets = keyed_rows(open_at(table, storage, version)._native, keys, filter)
-    written, failures = export_datasets(datasets, output, overwrite)
+    by_lance = bool(keys) or filter is not None
+    if by_lance and (where is not None or anchor is not None):
+        raise click.UsageError("--where and --anchor do not go with --key or --filter")
+    format, native = netcdf_format(format), open_at(table, storage, version, tag)._native
+    datasets = (
+        by_key_or_filter(native, keys, filter) if by_lance else subsets(native, where, anchor)
+    )
+    written, failures = export_datasets(datasets, output, overwrite, format)
     for failure in failures:
         click.echo(printable(f"failed: {failure}"), err=True)
-    click.echo(f"{written} exported")
+    click.echo(f"{len(written)} exported")
     sys.exit(1 if failures else 0)

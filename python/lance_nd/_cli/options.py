@@ -1,5 +1,8 @@
 """The options that several commands take."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import click
 
 from .._table import Table
@@ -21,9 +24,21 @@ storage_option = click.option(
     callback=pairs,
     help="An option for the object store. Credentials are safer in the environment.",
 )
-version_option = click.option("--version", type=POSITIVE, help="Read this version, not the latest.")
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-def open_at(uri: str, storage: dict[str, str], version: int | None = None) -> Table:
-    table = Table.open(uri, storage)
-    return table if version is None else table.checkout(version)
+def version_options(command: _Command) -> _Command:
+    """Add `--version` and `--tag`."""
+    tag = click.option("--tag", help="Read the version with this tag.")
+    version = click.option("--version", type=POSITIVE, help="Read this version, not the latest.")
+    return version(tag(command))
+
+
+def open_at(
+    uri: str, storage: dict[str, str], version: int | None = None, tag: str | None = None
+) -> Table:
+    if version is not None and tag is not None:
+        raise click.UsageError("give --version or --tag, not both")
+    table, chosen = Table.open(uri, storage), version or tag
+    return table if chosen is None else table.checkout(chosen)

@@ -1,11 +1,12 @@
 """The points view of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 import pyarrow as pa
 
-from .._lance_nd import NativeTable, NativeView
+from .._lance_nd import NativeQuery, NativeTable, NativeView, run_sql
 from .datafusion import table_provider
 
 
@@ -13,7 +14,9 @@ class Points:
     """One row per array element of a table, as `Table.points` returns it.
 
     Query it with `lance_nd.sql(query, tables={"obs": points})`, or register it in a
-    `datafusion.SessionContext`.
+    `datafusion.SessionContext`. Polars and DuckDB read all its rows as an Arrow stream.
+
+    A pickle holds the storage options, and stays at the version that the view was made from.
     """
 
     __module__ = "lance_nd"
@@ -28,12 +31,29 @@ class Points:
     ) -> None:
         names = [attrs] if isinstance(attrs, str) else list(attrs)
         self._native = NativeView.points(table, anchor, misfit, names)
+        self._arguments = table.pinned(), anchor, misfit, names
         self._label = f"{table.display_uri!r}, anchor={anchor!r}"
 
     @property
     def schema(self) -> pa.Schema:
         """The columns of the view."""
         return pa.schema(self._native)
+
+    def _all_rows(self) -> NativeQuery:
+        return run_sql("SELECT * FROM points", {"points": self._native}, {}, {}, None, [], [])
+
+    def __arrow_c_schema__(self) -> object:
+        return self._all_rows().__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._all_rows().stream()
+
+    def __reduce__(self) -> tuple[Callable[..., "Points"], tuple[object, ...]]:
+        table, anchor, misfit, attrs = self._arguments
+        return partial(Points, misfit=misfit, attrs=attrs), (table, anchor)
+
+    def __copy__(self) -> "Points":
+        return self
 
     def __datafusion_table_provider__(self, session: object) -> object:
         return table_provider(self._native, session)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-import string
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
 import xarray as xr
 
+from .._convert.links import links_of
 from .._types import Position
 
 _EAGER_BYTES = 16 << 20
@@ -99,7 +99,7 @@ def dask_chunks(
             raise ValueError(message)
         warnings.warn(message, UserWarning, stacklevel=3)
     # Counts are right for a chunk only with its position.
-    return _Chunks(kept, sizes, reassembles=bool(_links(kept)))
+    return _Chunks(kept, sizes, reassembles=bool(links_of(kept)))
 
 
 def _dask_sizes(dim: str, kept: xr.Dataset, whole: xr.Dataset) -> Sequence[int]:
@@ -124,32 +124,11 @@ def _dask_sizes(dim: str, kept: xr.Dataset, whole: xr.Dataset) -> Sequence[int]:
 
 def can_cut(dataset: xr.Dataset, dim: str) -> bool:
     """Whether some variable has this dimension, none has it twice, and ragged arrays stay right."""
-    links = _links(dataset)
-    counted = [(samples, instances) for is_count, samples, instances in links if is_count]
-    lined_up = {
-        own for own, of in counted for other in counted if other[0] != own and other[1] == of
-    }
-    if dim in lined_up or any(instances == dim for *_, instances in links):
-        return False
+    links = links_of(dataset)
+    for link in links:
+        if link.instances == dim or (link.samples == dim and any(map(link.lines_up_with, links))):
+            return False
     return max((own.dims.count(dim) for own in dataset.variables.values()), default=0) == 1
-
-
-def _links(dataset: xr.Dataset) -> list[tuple[bool, Hashable, Hashable]]:
-    """For each count or index variable: whether it counts, and its samples and instances."""
-
-    def named(variable: Hashable, written: str) -> str:
-        name, groups = written.strip(f"{string.whitespace}/\0"), str(variable).split("/")[:-1]
-        nested = ("/".join([*groups[:depth], name]) for depth in range(len(groups), 0, -1))
-        return next((dim for dim in nested if dim in dataset.dims), name)
-
-    links: list[tuple[bool, Hashable, Hashable]] = []
-    for name, variable in dataset.variables.items():
-        samples, instances = map(variable.attrs.get, ["sample_dimension", "instance_dimension"])
-        if isinstance(samples, str) and variable.ndim <= 1:
-            links.append((True, named(name, samples), next(iter(variable.dims), None)))
-        if isinstance(instances, str) and variable.ndim == 1:
-            links.append((False, variable.dims[0], named(name, instances)))
-    return links
 
 
 def sized_chunks(dataset: xr.Dataset, sizes: Mapping[str, int]) -> Sequence[Chunk]:

@@ -10,7 +10,7 @@ from dask.delayed import delayed
 from .._lance_nd import NativeWriter
 from .chunks import Chunk
 from .settings import WriterSettings
-from .to_row import to_row
+from .to_row import RowRules
 from .undo import abort_on_error
 
 # A task holds its chunks in memory and stages at least one fragment.
@@ -18,7 +18,11 @@ TASK_BYTES = 128 << 20
 
 
 def write_chunks(
-    client: Any, writer: NativeWriter, settings: WriterSettings, chunks: Iterable[Chunk]
+    client: Any,
+    writer: NativeWriter,
+    settings: WriterSettings,
+    rules: RowRules,
+    chunks: Iterable[Chunk],
 ) -> None:
     """Have the workers stage fragments, and give them to `writer` in the order of `chunks`.
 
@@ -26,7 +30,7 @@ def write_chunks(
     other names, and only one of its results is adopted.
     """
     # `traverse=False` and `pure=False` keep the credentials out of task names.
-    remote = delayed(settings.for_worker(), pure=False, traverse=False)
+    remote = delayed((settings.for_worker(), rules), pure=False, traverse=False)
     stage = delayed(_stage, pure=False)
     threads = max(1, sum(client.nthreads().values()))
     tasks = []
@@ -50,12 +54,12 @@ def _groups(chunks: list[Chunk], threads: int, max_bytes: int) -> Iterator[list[
         yield chunks[start : start + length]
 
 
-def _stage(settings: WriterSettings, chunks: list[Chunk], *computed: xr.Dataset) -> bytes:
+def _stage(
+    remote: tuple[WriterSettings, RowRules], chunks: list[Chunk], *computed: xr.Dataset
+) -> bytes:
+    settings, rules = remote
     with abort_on_error(NativeWriter(settings)) as writer:
-        writer.write_rows(
-            [
-                to_row(chunk._replace(dataset=dataset), lossless=settings.lossless)
-                for chunk, dataset in zip(chunks, computed, strict=True)
-            ]
-        )
+        pairs = zip(chunks, computed, strict=True)
+        rows = [rules.row(chunk._replace(dataset=dataset)) for chunk, dataset in pairs]
+        writer.write_rows(rows, False, rules.origin)
         return writer.stage()

@@ -2,12 +2,30 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import xarray as xr
 
 from .._convert.from_xarray import row_from_xarray
 from .._convert.lossless.dataset import Context, lossless_row
 from .._lance_nd import NdRecordBatch
 from .chunks import Chunk
+
+
+class RowRules(NamedTuple):
+    """How the datasets of one `write` become rows."""
+
+    lossless: bool
+    #: The key and the source of all of them.
+    origin: tuple[str, str | None] | None = None
+
+    def row(self, data: xr.Dataset | Chunk | NdRecordBatch, copy: bool = True) -> NdRecordBatch:
+        """`to_row`. The chunks of a dataset with a key are to be put together again."""
+        if self.origin is not None and isinstance(data, Chunk):
+            data = data._replace(reassembles=True)
+        elif self.origin is not None and isinstance(data, NdRecordBatch) and data._position():
+            raise ValueError("key= takes a whole dataset, but this row is a chunk of one")
+        return to_row(data, lossless=self.lossless, copy=copy)
 
 
 def to_row(

@@ -13,7 +13,7 @@ from .._table import Table
 from .._types import ArrowData, Casting, ColumnOptions, Mode, PathLike, StorageOptions
 from .chunks import Chunk, OnDrop, dask_chunks
 from .settings import WriterSettings
-from .to_row import to_row
+from .to_row import RowRules
 from .undo import all_or_nothing
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ class Writer:
         *,
         keep_coords: bool = False,
         client: "Client | None" = None,
+        key: str | None = None,
     ) -> None:
         """Write all the datasets of `data`, or none if it raises. Readers see them after `finish`.
 
@@ -62,39 +63,56 @@ class Writer:
                 other dimension but not all of these.
             keep_coords: Repeat such variables in every row if they are coordinates.
             client: A Dask client whose workers compute and write the chunks.
+            key: The key of the one dataset in `data`. It replaces the dataset that has this key,
+                and keeps its source: an ingest leaves it alone until that file changes.
         """
         if client is not None and chunks is None:
             raise ValueError("client= writes a chunked dataset: give chunks= too")
+        if key is not None:
+            if not isinstance(key, str):
+                raise TypeError(f"key must be a str, not {_kind(key)}")
+            if not isinstance(data, xr.Dataset | NdRecordBatch):
+                raise TypeError(f"key= takes one Dataset or NdRecordBatch, not {_kind(data)}")
         with self._lock, all_or_nothing(self._native):
-            if chunks is None:
-                if _is_arrow(data):
-                    self._native.write_arrow(data)
-                else:
-                    self._write_rows(_datasets(data))
-                return
-            chunked = []
-            for dataset in data if isinstance(data, Sequence) else [data]:
-                if not isinstance(dataset, xr.Dataset):
-                    raise TypeError(f"chunks= needs an xarray.Dataset, not {_kind(dataset)}")
-                chunked.append(dask_chunks(dataset, chunks, on_drop, keep_coords))
-            in_order = (chunk for own in chunked for chunk in own)
-            if client is None:
-                self._write_rows(in_order)
+            rules = RowRules(self._settings.lossless)
+            if key is not None:
+                source, has_records = self._native.replaced(key)
+                rules = RowRules(rules.lossless or has_records, (key, source))
+            if chunks is not None:
+                chunked = []
+                for dataset in data if isinstance(data, Sequence) else [data]:
+                    if not isinstance(dataset, xr.Dataset):
+                        raise TypeError(f"chunks= needs an xarray.Dataset, not {_kind(dataset)}")
+                    chunked.append(dask_chunks(dataset, chunks, on_drop, keep_coords))
+                self._write_chunks((chunk for own in chunked for chunk in own), rules, client)
+            elif _is_arrow(data):
+                self._native.write_arrow(data)
             else:
-                from .dask import write_chunks
+                self._write_rows(_datasets(data), rules)
+            if key is not None:
+                self._native.remove_key(key)
 
-                write_chunks(client, self._native, self._settings, in_order)
+    def _write_chunks(
+        self, chunks: Iterable[Chunk], rules: RowRules, client: "Client | None"
+    ) -> None:
+        if client is None:
+            return self._write_rows(chunks, rules)
+        from .dask import write_chunks
 
-    def _write_rows(self, items: Iterable[xr.Dataset | Chunk | NdRecordBatch]) -> None:
+        return write_chunks(client, self._native, self._settings, rules, chunks)
+
+    def _write_rows(
+        self, items: Iterable[xr.Dataset | Chunk | NdRecordBatch], rules: RowRules
+    ) -> None:
         rows, size, shared = [], 0, False
         for item in items:
             shared = shared or isinstance(item, NdRecordBatch)
-            rows.append(to_row(item, lossless=self._settings.lossless, copy=False))
+            rows.append(rules.row(item, copy=False))
             size += rows[-1]._nbytes
             if size >= GROUP_BYTES or len(rows) == GROUP_ROWS:
-                self._native.write_rows(rows, shared=shared)
+                self._native.write_rows(rows, shared, rules.origin)
                 rows, size = [], 0
-        self._native.write_rows(rows, shared=shared)
+        self._native.write_rows(rows, shared, rules.origin)
 
     def finish(self) -> Table:
         """Commit all that was written as one version, and close the writer."""

@@ -1,16 +1,32 @@
 """Reading whole datasets, by key or by condition."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import PurePath
+from typing import NamedTuple, TypeVar
 
 import xarray as xr
 
-from .._lance_nd import LanceNdError, NativeTable, NdRecordBatch, Scanner, get_rows
+from .._convert.from_row import to_grouped
+from .._convert.groups import Grouped
+from .._lance_nd import LanceNdError, NativeChoice, NativeTable, NdRecordBatch, Scanner, get_rows
 from .._types import PathLike
 from .reassemble import reassemble
 
-Keyed = tuple[str | None, list[NdRecordBatch]]
+_Found = TypeVar("_Found", bound=Sized)
+
+
+class Loaded(NamedTuple):
+    """A dataset with its groups, and the JSON of the layout of its file."""
+
+    key: str | None
+    grouped: Grouped
+    layout: str | None
+
+
+def loaded(key: str | None, rows: Sequence[NdRecordBatch]) -> Loaded:
+    """The dataset of the rows with one key, or of one row without."""
+    return Loaded(key, to_grouped(rows[0]) if key is None else reassemble(rows), rows[0]._layout())
 
 
 def get_dataset(table: NativeTable, key: PathLike) -> xr.Dataset:
@@ -33,14 +49,23 @@ def get_tree(table: NativeTable, key: PathLike) -> "xr.DataTree":
         ) from error
 
 
+def choice_of_key(table: NativeTable, key: PathLike) -> NativeChoice:
+    """The dataset that `Table.get` would give, not yet read."""
+    return _find(key, lambda name: NativeChoice.of_key(table, name))
+
+
 def _rows(table: NativeTable, key: PathLike) -> list[NdRecordBatch]:
+    return _find(key, lambda name: get_rows(table, name))
+
+
+def _find(key: PathLike, look_up: Callable[[str], _Found]) -> _Found:
     name = os.fsdecode(key)
-    rows = get_rows(table, name)
-    if not rows and _is_on_disk(name):
-        rows = get_rows(table, os.path.realpath(name))
-    if not rows:
+    found = look_up(name)
+    if not len(found) and _is_on_disk(name):
+        found = look_up(os.path.realpath(name))
+    if not len(found):
         raise KeyError(key)
-    return rows
+    return found
 
 
 def _is_on_disk(path: str) -> bool:
@@ -48,13 +73,15 @@ def _is_on_disk(path: str) -> bool:
     return os.path.lexists(path) or any(map(os.path.isfile, PurePath(path).parents))
 
 
-def keyed_rows(table: NativeTable, keys: Sequence[str], filter: str | None) -> Iterator[Keyed]:
-    """The rows of each of the given keys, or else of each dataset that matches `filter`."""
+def by_key_or_filter(
+    table: NativeTable, keys: Sequence[str], filter: str | None
+) -> Iterator[Loaded]:
+    """The datasets with these keys, or else those that match a `filter` in Lance SQL."""
     table = table.thorough()
     if keys:
         for wanted in dict.fromkeys(keys):
             try:
-                yield wanted, _rows(table, wanted)
+                yield loaded(wanted, _rows(table, wanted))
             except KeyError:
                 raise LanceNdError(f"no dataset has the key {wanted!r}") from None
         return
@@ -65,4 +92,4 @@ def keyed_rows(table: NativeTable, keys: Sequence[str], filter: str | None) -> I
         while (ahead := scanner._next_with_key()) and key is not None and ahead[0] == key:
             rows.append(ahead[1])
         # A filter may match only some of a file's chunks.
-        yield key, rows if key is None or filter is None else _rows(table, key)
+        yield loaded(key, rows if key is None or filter is None else _rows(table, key))

@@ -8,39 +8,59 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._convert.from_row import to_grouped
 from .._lance_nd import LanceNdError
-from .datasets import Keyed
+from .datasets import Loaded
 from .netcdf import write_groups
-from .reassemble import reassemble
+
+#: As the NetCDF library calls them, and xarray's name for the one with 64-bit offsets.
+FORMATS = (
+    "NETCDF4",
+    "NETCDF4_CLASSIC",
+    "NETCDF3_CLASSIC",
+    "NETCDF3_64BIT_OFFSET",
+    "NETCDF3_64BIT_DATA",
+    "NETCDF3_64BIT",
+)
 
 
 class Unwritten(LanceNdError):
     """One dataset was not written, which need not stop the others."""
 
 
-def export_datasets(keyed: Iterator[Keyed], output: Path, overwrite: bool) -> tuple[int, list[str]]:
+def netcdf_format(given: str | None) -> str | None:
+    """The library's name of a format."""
+    name = None if given is None else str(given).upper().replace("-", "_")
+    if name is not None and name not in FORMATS:
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {given!r}")
+    return "NETCDF3_64BIT_OFFSET" if name == "NETCDF3_64BIT" else name
+
+
+def export_datasets(
+    datasets: Iterator[Loaded], output: Path, overwrite: bool, format: str | None
+) -> tuple[list[Path], list[str]]:
     """Write one file if `output` has a NetCDF suffix, or else a folder of files.
 
     Returns:
-        The number of files written, and a message for each dataset that was not.
+        The files written, and a message for each dataset that was not.
     """
-    if output.suffix in (".nc", ".nc4") and not output.is_dir():
-        first = next(keyed, None)
-        if first is None or next(keyed, None) is not None:
-            found = "no dataset matches" if first is None else "more than one dataset matches"
-            raise LanceNdError(f"{output} can hold one dataset, but {found}")
-        _write(first, output, overwrite)
-        return 1, []
-    taken: set[str] = set()
-    failures = []
-    for number, dataset in enumerate(keyed):
-        name = dataset[0] or f"{number:06}"
-        try:
-            _write(dataset, output / _file_name(name, taken), overwrite)
-        except Unwritten as error:
-            failures.append(f"{name}: {error}")
-    return len(taken) - len(failures), failures
+    with warnings.catch_warnings():
+        # They are about datasets that the user never sees, such as one with a dimension twice.
+        warnings.simplefilter("ignore")
+        if output.suffix in (".nc", ".nc4") and not output.is_dir():
+            first = next(datasets, None)
+            if first is None or next(datasets, None) is not None:
+                found = "no dataset matches" if first is None else "more than one dataset matches"
+                raise LanceNdError(f"{output} can hold one dataset, but {found}")
+            return [_write(first, output, overwrite, format)], []
+        taken: set[str] = set()
+        written, failures = [], []
+        for number, dataset in enumerate(datasets):
+            name = dataset.key or f"{number:06}"
+            try:
+                written.append(_write(dataset, output / _file_name(name, taken), overwrite, format))
+            except Unwritten as error:
+                failures.append(f"{name}: {error}")
+        return written, failures
 
 
 def _file_name(key: str, taken: set[str]) -> str:
@@ -58,21 +78,15 @@ def _file_name(key: str, taken: set[str]) -> str:
     return name
 
 
-def _write(dataset: Keyed, path: Path, overwrite: bool) -> None:
+def _write(dataset: Loaded, path: Path, overwrite: bool, format: str | None) -> Path:
     if os.path.lexists(path) and not overwrite:
-        raise Unwritten(f"{path} exists; pass --overwrite to replace it")
+        raise Unwritten(f"{path} exists; pass --overwrite, or overwrite=True, to replace it")
     path.parent.mkdir(parents=True, exist_ok=True)
-    key, rows = dataset
-    with (
-        tempfile.TemporaryDirectory(prefix=".export", dir=path.parent) as folder,
-        warnings.catch_warnings(),
-    ):
-        # They are about datasets that the user never sees, such as one with a dimension twice.
-        warnings.simplefilter("ignore")
-        grouped = to_grouped(rows[0]) if key is None else reassemble(rows)
-        unfinished = Path(folder, path.name)
+    with tempfile.TemporaryDirectory(prefix=".export", dir=path.parent) as folder:
+        unfinished, layout = Path(folder, path.name), json.loads(dataset.layout or "null")
         try:
-            write_groups(grouped.split(), unfinished, json.loads(rows[0]._layout() or "null"))
+            write_groups(dataset.grouped.split(), unfinished, layout, format)
         except (RuntimeError, TypeError, ValueError, AttributeError, LookupError) as error:
-            raise Unwritten(f"cannot write {path} as NetCDF: {error}") from error
+            raise Unwritten(f"cannot write {path} as {format or 'NetCDF'}: {error}") from error
         unfinished.replace(path)
+    return path

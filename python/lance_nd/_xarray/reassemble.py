@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,13 +23,23 @@ def reassemble(rows: Sequence[NdRecordBatch]) -> Grouped:
     positions = [dict(row._position()) for row in rows]
     if len(rows) == 1 and not positions[0]:
         return to_grouped(rows[0])
-    totals = _check_complete(rows, positions)
+    return _joined(map(to_grouped, rows), positions, [row.target for row in rows])
 
-    first, groups = to_grouped(rows[0])
+
+def joined(chunks: Sequence[tuple[Grouped, Position]]) -> Grouped:
+    """The dataset of which these are the chunks."""
+    parts, positions = [part for part, _ in chunks], [position for _, position in chunks]
+    return _joined(iter(parts), positions, [part.flat.sizes for part in parts])
+
+
+def _joined(
+    chunks: Iterator[Grouped], positions: Sequence[Position], sizes: Sequence[Mapping[Any, int]]
+) -> Grouped:
+    totals = whole_sizes(positions, sizes)
+    first, groups = next(chunks)
     models = dict(first.variables)
     wholes: dict[Hashable, Array] = {}
-    for row, position in zip(rows, positions, strict=True):
-        chunk = first if row is rows[0] else to_grouped(row).flat
+    for chunk, position in zip(chain([first], (it.flat for it in chunks)), positions, strict=True):
         for name, part in chunk.variables.items():
             dims = list(map(str, part.dims))
             if totals.keys().isdisjoint(dims):
@@ -77,15 +89,21 @@ def _unmasked(floats: Array, like: xr.Variable) -> Array:
     return integers
 
 
-def _check_complete(rows: Sequence[NdRecordBatch], positions: list[Position]) -> dict[str, int]:
-    """The full size of each dimension that was cut, if the rows cover all of it once."""
+def whole_sizes(
+    positions: Sequence[Position], sizes: Sequence[Mapping[Any, int]]
+) -> dict[str, int]:
+    """The full size of each dimension that was cut, if chunks of these `sizes` cover it once."""
     wholes = {tuple((dim, total) for dim, (_, total) in own.items()) for own in positions}
     starts = {tuple(start for start, _ in own.values()) for own in positions}
-    if len(wholes) != 1 or len(starts) < len(rows):
-        raise LanceNdError(f"the {len(rows)} rows are not the chunks of one dataset")
-    totals = dict(wholes.pop())
-    covered = sum(math.prod(row.target.get(dim, 0) for dim in totals) for row in rows)
-    if covered != math.prod(totals.values()):
+    if len(wholes) != 1 or len(starts) < len(positions):
+        raise LanceNdError(f"the {len(positions)} rows are not the chunks of one dataset")
+    # Without the variables along a dimension, the chunks that differ only in that are alike.
+    totals = {dim: total for dim, total in wholes.pop() if dim in sizes[0]}
+    cells = {
+        tuple(position[dim][0] for dim in totals): math.prod(own.get(dim, 0) for dim in totals)
+        for position, own in zip(positions, sizes, strict=True)
+    }
+    if sum(cells.values()) != math.prod(totals.values()):
         raise LanceNdError(
             f"some chunks of the dataset along {list(totals)} are no longer in the table; "
             "read the others with scan(), or ingest the file again with force=True"

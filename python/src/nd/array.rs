@@ -182,3 +182,14 @@ impl PyNdArray {
         numpy::from_arrow(&self.shape(py)?, self.0.values())
     }
 }
+
+/// An `NdArray` of one dimension.
+pub(crate) fn flat_array(
+    py: Python<'_>,
+    values: arrow::array::ArrayRef,
+) -> PyResult<Bound<'_, PyAny>> {
+    let (name, size) = ("cells".into(), u32::try_from(values.len())?);
+    let dims = vec![lance_nd::internal::row::Dimension { name, size }];
+    let array = NdArray::try_new(values, dims, Default::default()).map_err(value_error)?;
+    Ok(Bound::new(py, PyNdArray(array))?.into_any())
+}

@@ -93,7 +93,7 @@ fn to_arrow(value: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     ))
 }
 
-pub(super) fn to_py<'py>(py: Python<'py>, attrs: &Attributes) -> PyResult<Bound<'py, PyDict>> {
+pub(crate) fn to_py<'py>(py: Python<'py>, attrs: &Attributes) -> PyResult<Bound<'py, PyDict>> {
     let dict = PyDict::new(py);
     for (key, value) in attrs.iter() {
         dict.set_item(key, from_arrow(py, value)?)?;

@@ -2,8 +2,8 @@
 
 use arrow::array::AsArray;
 use lance_nd::internal::convert::{
-    Attribute, Dataset, Date, DateKind, Dates, Entries, Field, Group, Packing, RestoredVariable,
-    Shown, Tagged, Values, Variable,
+    AttrChange, Attribute, Dataset, Date, DateKind, Dates, Entries, Field, Group, Packing,
+    RestoredVariable, Shown, Tagged, Values, Variable,
 };
 use lance_nd::internal::row::{Attributes, Dimension, NdArray};
 use pyo3::IntoPyObjectExt;
@@ -102,7 +102,7 @@ pub(super) struct Described<'py> {
 }
 
 /// The name of an attribute, and either its text, or its JSON and what SQL is to see of it.
-pub(super) type Entry<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+pub(crate) type Entry<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// The attributes of a group, and its encoding.
 type Metadata<'py> = (Vec<Entry<'py>>, Vec<(String, String)>);
@@ -186,7 +186,7 @@ fn tagged(entries: Vec<(String, String)>) -> PyResult<Entries<Tagged>> {
 }
 
 /// The fields of a Python `Restored`.
-pub(super) fn restored(py: Python<'_>, variable: RestoredVariable) -> PyResult<Bound<'_, PyAny>> {
+pub(crate) fn restored(py: Python<'_>, variable: RestoredVariable) -> PyResult<Bound<'_, PyAny>> {
     let values = match variable.values {
         Values::Plain(values) => {
             // The names go beside the array, which could not hold one twice.
@@ -203,35 +203,7 @@ pub(super) fn restored(py: Python<'_>, variable: RestoredVariable) -> PyResult<B
         }
         Values::Fields(_) => return Err(not_one_array()),
         Values::Text(values, form) => text::unpack(py, values.as_string(), &form)?.into_any(),
-        Values::Dates(Dates { kind, values }) => {
-            let fields = |Date {
-                              year,
-                              month,
-                              offset,
-                          }|
-             -> Fields {
-                let seconds = offset / 1_000_000;
-                let (day, hour, minute) =
-                    (seconds / 86_400 + 1, seconds / 3600 % 24, seconds / 60 % 60);
-                (
-                    year,
-                    month,
-                    day,
-                    hour,
-                    minute,
-                    seconds % 60,
-                    offset % 1_000_000,
-                )
-            };
-            let fields: Vec<_> = values.into_iter().map(|it| it.map(fields)).collect();
-            let kind: Kind = (
-                kind.name,
-                kind.class,
-                kind.has_year_zero,
-                kind.missing.json().into(),
-            );
-            (fields, kind).into_bound_py_any(py)?
-        }
+        Values::Dates(own) => dates(py, own)?,
     };
     let names = PyTuple::new(py, variable.dims.iter().map(|dim| &dim.name))?;
     let shape = PyTuple::new(py, variable.dims.iter().map(|dim| dim.size))?;
@@ -241,4 +213,35 @@ pub(super) fn restored(py: Python<'_>, variable: RestoredVariable) -> PyResult<B
         name, names, shape, values, is_rounded, pandas, roles.0, roles.1,
     )
         .into_bound_py_any(py)
+}
+
+/// The arguments of `calendars.to_objects`.
+pub(crate) fn dates(py: Python<'_>, Dates { kind, values }: Dates) -> PyResult<Bound<'_, PyAny>> {
+    let fields = |date: Date| -> Fields {
+        let (seconds, rest) = (date.offset / 1_000_000, date.offset % 1_000_000);
+        let (day, hour, minute) = (seconds / 86_400 + 1, seconds / 3600 % 24, seconds / 60 % 60);
+        (date.year, date.month, day, hour, minute, seconds % 60, rest)
+    };
+    let fields: Vec<_> = values.into_iter().map(|it| it.map(fields)).collect();
+    let kind: Kind = (
+        kind.name,
+        kind.class,
+        kind.has_year_zero,
+        kind.missing.json().into(),
+    );
+    (fields, kind).into_bound_py_any(py)
+}
+
+/// Sets the attributes `entries`, and removes those called `removed`.
+pub(crate) fn attr_changes(
+    entries: Vec<Entry<'_>>,
+    removed: Vec<String>,
+) -> PyResult<Vec<AttrChange>> {
+    let set = attrs(entries)?
+        .0
+        .into_iter()
+        .map(|(key, value)| (key, Some(value)));
+    let all = set.chain(removed.into_iter().map(|key| (key, None)));
+    all.map(|(key, value)| AttrChange::new(key, value).or_raise())
+        .collect()
 }

@@ -17,6 +17,9 @@ use pyo3::exceptions::{PyTypeError, PyUnicodeDecodeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::errors::{NdFormatError, to_py};
+pub(crate) use array::flat_array;
+pub(crate) use attributes::to_py as attrs_to_py;
+pub(crate) use lossless::{Entry, attr_changes, dates, restored};
 pub(crate) use record_batch::PyNdRecordBatch;
 pub(crate) use table_rows::{decode, encode};
 

@@ -3,6 +3,7 @@
 mod commands;
 mod foreign;
 mod functions;
+mod preview;
 mod query;
 mod view;
 

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow::array::{
+    RecordBatch, RecordBatchIterator, RecordBatchReader, TimestampMicrosecondArray,
+};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use datafusion::common::ScalarValue;
@@ -11,13 +13,15 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use lance_nd::Result;
 use lance_nd::internal::cluster;
+use lance_nd::internal::convert::Dates;
 use lance_nd::internal::engine::{Engine, Params, Query};
 use lance_nd::internal::runtime;
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyDict};
 
 use super::functions::{self, Raised};
+use super::preview::add_rows;
 use super::view::PyView;
 use crate::errors::OrRaise;
 use crate::ffi;
@@ -91,6 +95,12 @@ pub(super) struct PyQuery {
 }
 
 impl PyQuery {
+    /// Only the schema of a stream is exported, so its batches need not have this metadata.
+    fn schema(&self, py: Python<'_>) -> PyResult<SchemaRef> {
+        let query = Arc::clone(&self.query);
+        wait(py, async move { query.described_schema().await })
+    }
+
     fn batches(&self, py: Python<'_>) -> PyResult<Vec<RecordBatch>> {
         if let Some(batches) = &self.done {
             return Ok(batches.clone());
@@ -104,13 +114,58 @@ impl PyQuery {
 #[pymethods]
 impl PyQuery {
     fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        ffi::export_schema(py, self.query.schema().as_ref())
+        ffi::export_schema(py, self.schema(py)?.as_ref())
+    }
+
+    fn names(&self) -> Vec<String> {
+        let schema = self.query.schema();
+        schema.fields().iter().map(|it| it.name().clone()).collect()
+    }
+
+    fn attributes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let query = Arc::clone(&self.query);
+        let columns = wait(py, async move { query.attributes().await })?;
+        columns.iter().map(|it| nd::attrs_to_py(py, it)).collect()
+    }
+
+    /// The dates that these microseconds of a column stand for, if it has a calendar.
+    fn dates<'py>(
+        &self,
+        py: Python<'py>,
+        column: usize,
+        times: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let query = Arc::clone(&self.query);
+        let Some(kind) = wait(py, async move { query.calendar(column).await })? else {
+            return Ok(None);
+        };
+        let times = TimestampMicrosecondArray::from(times.extract::<Vec<i64>>()?);
+        nd::dates(py, Dates::shown_as(kind, &times).or_raise()?).map(Some)
+    }
+
+    /// Runs the query until it has given `count` rows.
+    fn head(&self, py: Python<'_>, count: usize) -> PyResult<Vec<Vec<String>>> {
+        let (query, done) = (Arc::clone(&self.query), self.done.clone());
+        wait(py, async move {
+            let mut rows = Vec::new();
+            if let Some(batches) = done {
+                (batches.iter()).try_for_each(|batch| add_rows(&mut rows, batch, count))?;
+                return Ok(rows);
+            }
+            let mut batches = query.stream().await?;
+            while rows.len() < count
+                && let Some(batch) = batches.try_next().await?
+            {
+                add_rows(&mut rows, &batch, count)?;
+            }
+            Ok(rows)
+        })
     }
 
     /// Runs the query to its end, so that errors keep their class and Ctrl-C works.
     fn collect<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         let batches = self.batches(py)?.into_iter().map(Ok);
-        let reader = RecordBatchIterator::new(batches, self.query.schema());
+        let reader = RecordBatchIterator::new(batches, self.schema(py)?);
         ffi::export_stream(py, Box::new(reader))
     }
 
@@ -121,7 +176,8 @@ impl PyQuery {
         }
         let query = Arc::clone(&self.query);
         let reader = Reader {
-            query: Arc::clone(&query),
+            schema: self.schema(py)?,
+            _query: Arc::clone(&query),
             calls_python: self.calls_python,
             batches: Some(wait(py, async move { query.stream().await })?),
         };
@@ -141,7 +197,8 @@ struct Reader {
     /// `None` after the last batch or an error.
     batches: Option<SendableRecordBatchStream>,
     /// Keeps Arrow tables from being freed on our threads, which would then wait for the GIL.
-    query: Arc<Query>,
+    _query: Arc<Query>,
+    schema: SchemaRef,
     calls_python: bool,
 }
 
@@ -176,6 +233,6 @@ impl Iterator for Reader {
 
 impl RecordBatchReader for Reader {
     fn schema(&self) -> SchemaRef {
-        self.query.schema()
+        self.schema.clone()
     }
 }

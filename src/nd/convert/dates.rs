@@ -123,6 +123,31 @@ impl Dates {
         values.map(|date| date.map(convert).transpose()).collect()
     }
 
+    /// The dates that SQL shows as `times`. Without their record, a day that Gregorian lacks comes
+    /// back to the second.
+    pub fn shown_as(kind: DateKind, times: &TimestampMicrosecondArray) -> Result<Self> {
+        let calendar = Calendar::named(&kind.name).unwrap_or(ProlepticGregorian);
+        let date = |time| {
+            let mut date = Date::at(ProlepticGregorian, time);
+            let length = date.gregorian_month()?.1;
+            let surplus = date.offset - (length - SQUEEZED);
+            if date.month == 2 && surplus >= 0 {
+                let days =
+                    calendar.day_number(date.year, 3, 1) - calendar.day_number(date.year, 2, 1);
+                let offset = length + surplus * SECOND;
+                date.offset = if offset < days * DAY {
+                    offset
+                } else {
+                    date.offset
+                };
+            }
+            Ok(date)
+        };
+        let values = times.iter().map(|time| time.map(date).transpose());
+        let values = values.collect::<Result<_>>()?;
+        Ok(Self { kind, values })
+    }
+
     /// Keeps the fields of every date. Days that Gregorian lacks move to the end of their month.
     pub(super) fn pack(self) -> Result<(TimestampMicrosecondArray, DateForm)> {
         use Calendar::{AllLeap, Day360, Julian};
@@ -163,6 +188,7 @@ impl Dates {
 impl DateForm {
     /// The dates that [`Dates::pack`] took, unless the form is that of other times.
     pub fn unpack(self, times: &TimestampMicrosecondArray) -> Option<Dates> {
+        let kind = self.kind();
         let dates = times
             .iter()
             .map(|time| Some(Date::at(ProlepticGregorian, time?)));
@@ -170,12 +196,39 @@ impl DateForm {
         for (position, offset) in self.moved.into_iter().zip(self.offsets) {
             values.get_mut(position)?.as_mut()?.offset = offset;
         }
-        let kind = DateKind {
-            name: self.name,
-            class: self.class,
-            has_year_zero: self.has_year_zero,
-            missing: self.missing,
-        };
         Some(Dates { kind, values })
+    }
+
+    pub fn kind(&self) -> DateKind {
+        DateKind {
+            name: self.name.clone(),
+            class: self.class.clone(),
+            has_year_zero: self.has_year_zero,
+            missing: self.missing.clone(),
+        }
+    }
+}
+
+/// How some datasets give a variable back.
+pub(crate) enum Dating {
+    /// None of them has a date in it.
+    Unknown,
+    /// As dates of one calendar.
+    Dates(DateKind),
+    /// As `datetime64`, or not all alike.
+    Other,
+}
+
+impl Dating {
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unknown, only) | (only, Self::Unknown) => only,
+            (Self::Dates(a), Self::Dates(b))
+                if a.name == b.name && a.has_year_zero == b.has_year_zero =>
+            {
+                Self::Dates(a)
+            }
+            _ => Self::Other,
+        }
     }
 }

@@ -236,7 +236,7 @@ pub(super) fn in_unit(times: &ArrayRef, unit: TimeUnit) -> DataType {
 }
 
 /// The record of an attribute, and what SQL sees of it.
-fn pack_attr(key: &str, value: Attribute) -> (Tagged, Option<ArrayRef>) {
+pub(super) fn pack_attr(key: &str, value: Attribute) -> (Tagged, Option<ArrayRef>) {
     match value {
         Attribute::Other { tagged, shown } => (tagged, shown),
         Attribute::Text(text) => {

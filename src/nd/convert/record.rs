@@ -10,7 +10,7 @@ use flate2::write::ZlibEncoder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::dates::DateForm;
+use super::dates::{DateForm, Dating};
 use super::json::{Entries, to_ascii};
 use super::tagged::Tagged;
 use super::text::TextForm;
@@ -161,6 +161,19 @@ pub fn position(record: Option<&[u8]>) -> Result<Position> {
         chunk: Option<Position>,
     }
     Ok(parsed::<Part>(record)?.chunk.unwrap_or_default())
+}
+
+/// How the row with this record gives the times in `column` back.
+pub(crate) fn dating(record: Option<&[u8]>, column: &str) -> Result<Dating> {
+    let entries = Record::from_bytes(record)?.variables.unwrap_or_default();
+    Ok(
+        match entries.get(column).map(|it| (&it.calendar, &it.dtype)) {
+            Some((Some(form), _)) => Dating::Dates(form.kind()),
+            // Objects that are all missing.
+            Some((None, dtype)) if dtype.read() == Some("|O") => Dating::Unknown,
+            _ => Dating::Other,
+        },
+    )
 }
 
 /// The record of the same row as a chunk.

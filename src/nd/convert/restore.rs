@@ -96,7 +96,8 @@ pub fn restore(row: &Row) -> Result<Option<Restored>> {
     let own = record.attrs.zip(record.encoding);
     let (own, mut encoding) = own.ok_or_else(|| mismatch("the global attributes"))?;
     if is_projected {
-        keep_present_dims(&mut encoding, &variables);
+        let dims = variables.iter().flat_map(|variable| &variable.dims);
+        keep_present_dims(&mut encoding, &dims.map(|dim| &*dim.name).collect());
     }
     let groups = record.groups.0.into_iter().map(|(path, group)| {
         let attrs = attrs(group.attrs, &row.data.attrs, &path)?;
@@ -111,13 +112,21 @@ pub fn restore(row: &Row) -> Result<Option<Restored>> {
     }))
 }
 
-fn mismatch(part: impl std::fmt::Display) -> Error {
+pub(super) fn mismatch(part: impl std::fmt::Display) -> Error {
     Error::Damaged(format!(
         "the dataset does not match its record of original types: {part}"
     ))
 }
 
-fn values(stored: &ArrayRef, entry: &mut VariableRecord, is_rounded: bool) -> Option<Values> {
+pub(super) fn values(
+    stored: &ArrayRef,
+    entry: &mut VariableRecord,
+    is_rounded: bool,
+) -> Option<Values> {
+    // The row was read for its attributes.
+    if stored.data_type().is_null() {
+        return Some(Values::Plain(stored.clone()));
+    }
     if let Some(numbers) = &entry.numbers {
         return numbers
             .numbers()
@@ -168,16 +177,14 @@ fn attrs(mut record: Entries<Tagged>, stored: &Attributes, group: &str) -> Resul
     Ok(record)
 }
 
-/// Keeps the encoding from naming dimensions that no projected variable has.
-fn keep_present_dims(encoding: &mut Entries<Tagged>, variables: &[RestoredVariable]) {
+/// Keeps the encoding from naming dimensions other than `dims`.
+pub(super) fn keep_present_dims(encoding: &mut Entries<Tagged>, dims: &HashSet<&str>) {
     const KEY: &str = "unlimited_dims";
     let tagged = encoding.get(KEY).and_then(Tagged::read::<Vec<String>>);
     if let Some([form, names @ ..]) = tagged.as_deref()
         && form == "set"
     {
-        let dims = variables.iter().flat_map(|variable| &variable.dims);
-        let dims: HashSet<_> = dims.map(|dim| &dim.name).collect();
-        let kept = names.iter().filter(|name| dims.contains(name));
+        let kept = names.iter().filter(|name| dims.contains(name.as_str()));
         encoding.set(KEY, Tagged::container(form, kept));
     }
 }

@@ -55,7 +55,6 @@ impl Tagged {
     }
 
     /// The NumPy scalar of the one number in `numbers`.
-    #[cfg(feature = "netcdf")]
     pub(crate) fn scalar(numbers: &dyn Array) -> Self {
         Self::of(&("scalar", dtype_of(numbers.data_type()), memory(numbers)))
     }

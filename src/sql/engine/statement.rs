@@ -13,6 +13,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 use super::json::project_nested_as_text;
+use super::meaning::with_attributes_in_file;
 use super::named_uris::named_uris;
 use super::overlay::with_current_views;
 use super::query::{Query, Remote};
@@ -124,7 +125,8 @@ async fn prepare(
         Some(remote) if scans(&plan, is_view)? => Some(Arc::clone(remote)),
         _ => None,
     };
-    Query::new(state, with_text_for_csv(plan)?, remote, changes).await
+    let plan = with_attributes_in_file(with_text_for_csv(plan)?).await?;
+    Query::new(state, plan, remote, changes).await
 }
 
 /// Only a statement that names a registered table `needs_overlay`, which takes a copy of `state`.

@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::str::FromStr;
 use std::time::Duration;
 
-use arrow::array::{Array, StructArray};
+use arrow::array::{Array, ArrayRef, StructArray};
 use arrow::compute::kernels::cast_utils::{parse_interval_month_day_nano, string_to_datetime};
 use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use chrono::{DateTime, Utc};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 
+use super::when::When;
 use crate::sql::help::Help;
 use crate::{Error, Result};
 
@@ -63,15 +64,55 @@ impl Arguments {
     }
 
     /// A list of text, or one text.
-    #[cfg(feature = "netcdf")]
     pub(super) fn texts(&mut self, name: &str) -> Result<Vec<String>> {
         let texts = self.next().as_ref().and_then(texts);
         texts.ok_or_else(|| self.misuse(&format!("{name} must be text or a list of text")))
     }
 
-    pub(super) fn count(&mut self, name: &str) -> Result<u64> {
-        let count = self.next().as_ref().and_then(parsed);
-        count.ok_or_else(|| self.misuse(&format!("{name} must be a whole number, 0 or more")))
+    /// A number or a tag.
+    pub(super) fn optional_version(&mut self, name: &str) -> Result<Option<When>> {
+        let Some(value) = self.next().filter(|it| !it.is_null()) else {
+            return Ok(None);
+        };
+        let when = text(&value)
+            .map(When::Text)
+            .or(parsed(&value).map(When::Version));
+        when.map(Some).ok_or_else(|| self.no_version(name))
+    }
+
+    pub(super) fn version(&mut self, name: &str) -> Result<When> {
+        (self.optional_version(name)?).ok_or_else(|| self.no_version(name))
+    }
+
+    fn no_version(&self, name: &str) -> Error {
+        self.misuse(&format!(
+            "{name} must be a whole number, 0 or more, or a tag"
+        ))
+    }
+
+    /// A struct that is not the options: each name with an array of its one value.
+    pub(super) fn fields(&mut self, name: &str) -> Result<Vec<(String, ArrayRef)>> {
+        let Some(ScalarValue::Struct(fields)) = self.values.pop_front() else {
+            return Err(self.misuse(&format!("{name} must be a struct, as {{'name': value}}")));
+        };
+        entries(&fields)?;
+        let names = fields.column_names().into_iter().map(String::from);
+        Ok(names.zip(fields.columns().iter().cloned()).collect())
+    }
+
+    /// The last positional argument, which may also be among the options, and those.
+    pub(super) fn text_or_option(
+        mut self,
+        name: &'static str,
+    ) -> Result<(Option<String>, Options)> {
+        let (first, function) = (self.optional_text(name)?, self.help.name);
+        let mut options = self.options()?;
+        match (first, options.text(name)?) {
+            (Some(_), Some(_)) => Err(Error::InvalidOption(format!(
+                "{function}: {name} is given twice"
+            ))),
+            (first, second) => Ok((first.or(second), options)),
+        }
     }
 
     /// Ends the positional arguments.

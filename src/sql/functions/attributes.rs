@@ -16,7 +16,7 @@ pub(super) const DEFINITION: Definition = Definition {
         name: "nd_attributes",
         syntax: "nd_attributes(uri[, options])",
         description: "One row per attribute of each dataset: _dataset, _key, variable (NULL for a \
-                      global one), name, value (as text). Options: version, as_of, storage.",
+                      global one), name, value (as text). Options: version, tag, as_of, storage.",
         example: "SELECT _key, variable FROM nd_attributes('data.lance') \
                   WHERE name = 'standard_name' AND value = 'sea_water_temperature'",
     },

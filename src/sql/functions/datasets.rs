@@ -16,7 +16,7 @@ pub(super) const DEFINITION: Definition = Definition {
         name: "nd_datasets",
         syntax: "nd_datasets(uri[, options])",
         description: "One row per dataset, with a column per variable and __global_attrs__. \
-                      Options: version, as_of, storage.",
+                      Options: version, tag, as_of, storage.",
         example: "SELECT nd_mean(TEMP) FROM nd_datasets('data.lance') WHERE TEMP.values > 28",
     },
     call,

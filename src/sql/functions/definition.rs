@@ -15,6 +15,9 @@ use crate::sql::physical_plan::Deferred;
 use crate::sql::providers::DeferredTable;
 use crate::table::{Location, Table};
 
+/// An offset, since a named zone needs a time zone database in every consumer.
+pub(super) const UTC: &str = "+00:00";
+
 #[derive(Debug)]
 pub(crate) struct Definition {
     pub(crate) help: Help,
@@ -77,6 +80,21 @@ where
     F: Future<Output = Result<Vec<ArrayRef>>> + Send + 'static,
 {
     let uri = arguments.text("uri")?;
+    listing_of(help, uri, arguments, session, fields, list)
+}
+
+/// The same for one whose `arguments` have only the options left.
+pub(super) fn listing_of<F>(
+    help: &Help,
+    uri: String,
+    arguments: Arguments,
+    session: &dyn Session,
+    fields: Vec<Field>,
+    list: impl Fn(Table) -> F + Clone + Send + Sync + 'static,
+) -> Result<Arc<dyn TableProvider>>
+where
+    F: Future<Output = Result<Vec<ArrayRef>>> + Send + 'static,
+{
     let mut options = arguments.options()?;
     let request = TableRequest::by_path_or_name(uri, &mut options, session)?;
     options.finish()?;
@@ -86,7 +104,7 @@ where
         &table.location().clone(),
         Arc::new(Schema::new(fields)),
         Arc::new(move |_| {
-            let table = table.clone();
+            let (table, list) = (table.clone(), list.clone());
             Box::pin(async move { list(if follow { table.latest().await? } else { table }).await })
         }),
     ))))

@@ -14,7 +14,7 @@ const HELP: Help = Help {
     name: "nd_fragments",
     syntax: "nd_fragments(uri[, options])",
     description: "One row per fragment, in table order: id, datasets (not deleted), deleted, \
-                  bytes, variables. Options: version, as_of, storage.",
+                  bytes, variables. Options: version, tag, as_of, storage.",
     example: "SELECT count(*), sum(bytes) FROM nd_fragments('data.lance')",
 };
 

@@ -18,7 +18,7 @@ pub(super) const DEFINITION: Definition = Definition {
         description: "One row per element of the variable `anchor`, with the variables that fit \
                       its dimensions as plain columns, also through the counts and indexes of \
                       ragged arrays. Options: misfit ('error' or 'null'), \
-                      attrs (a list such as ['TEMP.units']), version, as_of, storage.",
+                      attrs (a list such as ['TEMP.units']), version, tag, as_of, storage.",
         example: "SELECT avg(TEMP) FROM nd_points('data.lance', 'TEMP') WHERE depth < 100",
     },
     call,

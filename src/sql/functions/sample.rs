@@ -15,7 +15,7 @@ use super::table_request::TableRequest;
 use crate::error::{a_few, literal};
 use crate::sql::help::Help;
 use crate::sql::planner::{plan_query, planning_state};
-use crate::sql::providers::{Dimensions, no_such_variable};
+use crate::sql::providers::Dimensions;
 use crate::sql::scalar::SampleFunction;
 use crate::table::Table;
 use crate::table::sample::{Coordinate, Sampling, Scale};
@@ -30,7 +30,7 @@ pub(super) const DEFINITION: Definition = Definition {
         description: "The rows of the query, each with the variable at the nearest cell of its \
                       grid. The query names its columns after the variable's one-dimensional \
                       coordinates. Longitudes wrap. Options: tolerance (a struct by coordinate, \
-                      beyond which the value is NULL), version, as_of, storage.",
+                      beyond which the value is NULL), version, tag, as_of, storage.",
         example: "SELECT * FROM nd_sample('model.lance', 'sst', \
                   $$ SELECT TIMESTAMP '2020-07-01' AS time, 40.2 AS lat, -60.1 AS lon $$, \
                   {'tolerance': {'time': INTERVAL '1 day'}})",
@@ -51,7 +51,7 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     let plan = request.runtime().block_on(async move {
         let (table, follows) = request.open().await?;
         if !table.field(&variable).is_some_and(|it| nd::is_variable(it)) {
-            return Err(no_such_variable(&table, &variable).about(NAME));
+            return Err(table.no_such_variable(&variable).about(NAME));
         }
         let dimensions = Dimensions::of(&table).await?;
         let points = plan_query(NAME, state, query).await?;

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
 use datafusion::catalog::{SchemaProvider, Session};
 use datafusion::common::TableReference;
 use datafusion::execution::SessionState;
@@ -11,6 +10,7 @@ use datafusion::prelude::SessionConfig;
 use tokio::sync::Mutex;
 
 use super::arguments::Options;
+use super::when::When;
 use crate::error::{literal, nearest};
 use crate::sql::providers::{DatasetsTable, PointsTable};
 use crate::table::session::Runtime;
@@ -84,23 +84,6 @@ pub(super) fn with_storage(
         .with_session(&table_session(session.config()))
 }
 
-enum When {
-    Latest(Option<Arc<Snapshots>>),
-    Version(u64),
-    AsOf(DateTime<Utc>),
-}
-
-impl When {
-    async fn open(&self, location: Location) -> Result<(Table, bool)> {
-        Ok(match self {
-            Self::Latest(None) => (Table::open(location).await?, true),
-            Self::Latest(Some(snapshots)) => (snapshots.open(location).await?, false),
-            Self::Version(version) => (Table::open_version(location, *version).await?, false),
-            Self::AsOf(time) => (Table::open(location).await?.as_of(*time).await?, false),
-        })
-    }
-}
-
 /// The table behind the view of this name, and whether the view follows later versions.
 async fn registered_table(
     schema: &dyn SchemaProvider,
@@ -122,30 +105,35 @@ async fn registered_table(
 }
 
 /// What a reader's options select.
+#[derive(Clone)]
 pub(crate) struct TableRequest {
     location: Location,
-    when: When,
+    /// The latest version if it is `None`.
+    when: Option<When>,
+    snapshots: Option<Arc<Snapshots>>,
     /// Where to look for the URI as a name, if there is no table at that path.
     registered: Option<Arc<dyn SchemaProvider>>,
 }
 
 impl TableRequest {
-    /// Takes the options `version`, `as_of` and `storage`.
+    /// Takes the options `version`, `tag`, `as_of` and `storage`.
     pub(crate) fn new(uri: String, options: &mut Options, session: &dyn Session) -> Result<Self> {
         let location = locate(uri, options, session)?;
-        let when = match (options.count("version")?, options.time("as_of")?) {
-            (None, None) => When::Latest(session.config().get_extension()),
-            (Some(version), None) => When::Version(version),
-            (None, Some(time)) => When::AsOf(time),
-            (Some(_), Some(_)) => {
-                return Err(Error::InvalidOption(
-                    "give the option version or as_of, not both".into(),
-                ));
-            }
+        let given = [
+            options.count("version")?.map(When::Version),
+            options.text("tag")?.map(When::Tag),
+            options.time("as_of")?.map(When::AsOf),
+        ];
+        let mut given = given.into_iter().flatten();
+        let (when, None) = (given.next(), given.next()) else {
+            return Err(Error::InvalidOption(
+                "give the option version or as_of, not both, and tag with neither".into(),
+            ));
         };
         Ok(Self {
             location,
             when,
+            snapshots: session.config().get_extension(),
             registered: None,
         })
     }
@@ -169,15 +157,15 @@ impl TableRequest {
 
     /// The table, and whether a view of it should follow later versions.
     pub(crate) async fn open(self) -> Result<(Table, bool)> {
-        let by_path = self.when.open(self.location.clone()).await;
+        let by_path = self.open_at(self.location.clone()).await;
         let (Err(Error::TableNotFound(no_table)), Some(schema)) = (&by_path, &self.registered)
         else {
             return by_path;
         };
         let name = self.location.uri();
         match registered_table(schema.as_ref(), name).await? {
-            Some((table, false)) if matches!(self.when, When::Latest(_)) => Ok((table, false)),
-            Some((table, _)) => self.when.open(table.absolute_location().clone()).await,
+            Some((table, false)) if self.when.is_none() => Ok((table, false)),
+            Some((table, _)) => self.open_at(table.absolute_location().clone()).await,
             None if schema.table_exist(name) => Err(Error::TableNotFound(format!(
                 "{no_table}, and the table of that name is not a lance-nd table"
             ))),
@@ -191,11 +179,21 @@ impl TableRequest {
         }
     }
 
+    async fn open_at(&self, location: Location) -> Result<(Table, bool)> {
+        Ok(match (&self.when, &self.snapshots) {
+            (None, None) => (Table::open(location).await?, true),
+            (None, Some(snapshots)) => (snapshots.open(location).await?, false),
+            (Some(when), _) => (when.open(location).await?, false),
+        })
+    }
+
+    pub(super) fn location(&self) -> &Location {
+        &self.location
+    }
+
     /// The table, if the statement has opened it. A view of it follows no later version.
     pub(super) fn already_open(&self) -> Option<Table> {
-        let When::Latest(Some(snapshots)) = &self.when else {
-            return None;
-        };
+        let snapshots = self.snapshots.as_ref().filter(|_| self.when.is_none())?;
         find(
             &snapshots.0.try_lock().ok()?,
             &self.location.absolute().ok()?,

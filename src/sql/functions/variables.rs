@@ -21,7 +21,7 @@ const HELP: Help = Help {
     name: "nd_variables",
     syntax: "nd_variables(uri[, options])",
     description: "One row per variable: name, type, dims (each distinct list), datasets (how many \
-                  have it), units (each distinct value). Options: version, as_of, storage.",
+                  have it), units (each distinct value). Options: version, tag, as_of, storage.",
     example: "SELECT * FROM nd_variables('data.lance')",
 };
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray, TimestampMicrosecondArray, UInt64Array};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
-use super::definition::{Definition, listing};
+use super::definition::{Definition, UTC, listing};
 use crate::Result;
 use crate::sql::help::Help;
 use crate::table::Table;
@@ -14,7 +14,7 @@ const HELP: Help = Help {
     name: "nd_versions",
     syntax: "nd_versions(uri[, options])",
     description: "One row per version, oldest first: version, timestamp, operation, datasets. \
-                  Options: version, as_of (both end the list there), storage.",
+                  Options: version, tag, as_of (each ends the list there), storage.",
     example: "SELECT * FROM nd_versions('data.lance')",
 };
 
@@ -22,9 +22,6 @@ pub(super) const DEFINITION: Definition = Definition {
     help: HELP,
     call: |arguments, session| listing(&HELP, arguments, session, fields(), list),
 };
-
-/// An offset, since a named zone needs a time zone database in every consumer.
-const UTC: &str = "+00:00";
 
 fn fields() -> Vec<Field> {
     let time = DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()));

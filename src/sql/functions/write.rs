@@ -8,13 +8,13 @@ use datafusion::catalog::{Session, TableProvider};
 use super::arguments::{Arguments, Options};
 use super::definition::{Definition, counts_row, counts_schema};
 use super::table_request::locate;
+use crate::Result;
 use crate::sql::help::Help;
 use crate::sql::physical_plan::Deferred;
 use crate::sql::planner::{explain_in_plan, plan_query, planning_state};
 use crate::sql::providers::DeferredTable;
 use crate::sql::write::{check_columns, write_rows};
 use crate::table::{ColumnOptions, WriteOptions};
-use crate::{Error, Result};
 
 pub(super) const DEFINITION: Definition = Definition {
     help: Help {
@@ -22,8 +22,9 @@ pub(super) const DEFINITION: Definition = Definition {
         syntax: "nd_write(uri, query[, mode][, options])",
         description: "Writes each row of the query as a dataset, in one version. Its columns are \
                       nd values and __global_attrs__. Returns written, version. Options: mode \
-                      ('create', 'append' or 'overwrite'), stats, casting, column_defaults, \
-                      column_options, target_fragment_bytes, write_parallelism, storage.",
+                      ('create', 'append' or 'overwrite'), replace_keys, stats, casting, \
+                      column_defaults, column_options, target_fragment_bytes, write_parallelism, \
+                      storage.",
         example: "SELECT * FROM nd_write('copy.lance', \
                   'SELECT * FROM nd_datasets(''data.lance'')', {'stats': true})",
     },
@@ -33,10 +34,10 @@ pub(super) const DEFINITION: Definition = Definition {
 fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn TableProvider>> {
     let uri = arguments.text("uri")?;
     let query = arguments.text("query")?;
-    let mode = arguments.optional_text("mode")?;
-    let mut options = arguments.options()?;
+    let (mode, mut options) = arguments.text_or_option("mode")?;
     let location = locate(uri, &mut options, session)?;
     let write = write_options(mode, &mut options)?;
+    let replaces = options.flag("replace_keys")?.unwrap_or_default();
     options.finish()?;
 
     let state = planning_state(session)?;
@@ -52,7 +53,13 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
         counts_schema(&["written", "version"]),
         Arc::new(move |_| {
             let sources = vec![source.clone()];
-            let writing = write_rows(location.clone(), write.clone(), sources, state.clone());
+            let writing = write_rows(
+                location.clone(),
+                write.clone(),
+                replaces,
+                sources,
+                state.clone(),
+            );
             let source = source.clone();
             Box::pin(async move {
                 let outcome = writing.await;
@@ -64,12 +71,6 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
 }
 
 fn write_options(mode: Option<String>, options: &mut Options) -> Result<WriteOptions> {
-    let mode = match (mode, options.text("mode")?) {
-        (Some(_), Some(_)) => {
-            return Err(Error::InvalidOption("nd_write: mode is given twice".into()));
-        }
-        (first, second) => first.or(second),
-    };
     Ok(WriteOptions {
         mode: mode.as_deref().unwrap_or("create").parse()?,
         stats: options.flag("stats")?.unwrap_or_default(),

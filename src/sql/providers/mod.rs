@@ -16,6 +16,5 @@ pub(crate) use deferred::DeferredTable;
 pub(crate) use dimensions::Dimensions;
 pub(crate) use enclosed::enclosed;
 pub use points::{PointsOptions, PointsTable};
-pub(crate) use points_columns::no_such_variable;
 pub(crate) use used_names::UsedNames;
 pub(crate) use versions::HandsValuesOn;

@@ -94,6 +94,11 @@ impl PointsTable {
         self.versions.pinned.is_none()
     }
 
+    /// Its columns, each with where it comes from.
+    pub(crate) fn columns(&self) -> &[ViewColumn] {
+        &self.columns
+    }
+
     /// The options that the view was made with.
     pub(crate) fn options(&self) -> &PointsOptions {
         &self.options

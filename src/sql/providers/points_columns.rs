@@ -23,18 +23,6 @@ pub(super) fn describe(lists: &[Vec<String>]) -> String {
     lists.join(" or ")
 }
 
-/// The error for a name that is no variable of `table`.
-pub(crate) fn no_such_variable(table: &Table, name: &str) -> Error {
-    let advice = match nearest(name, table.variables().iter().map(String::as_str)) {
-        Some(meant) => did_you_mean(name, meant, &literal(meant)),
-        None => "nd_variables lists them".into(),
-    };
-    let location = table.location();
-    Error::InvalidArgument(format!(
-        "'{name}' is not a variable of {location}; {advice}"
-    ))
-}
-
 /// The anchor that is `given`, or else the first variable whose dimensions hold all others, or
 /// lead to them as their instances.
 pub(super) fn anchor(
@@ -46,7 +34,9 @@ pub(super) fn anchor(
     if let Some(anchor) = given {
         return match table.field(anchor) {
             Some(field) if nd::is_variable(field) => Ok(anchor.clone()),
-            _ => Err(no_such_variable(table, anchor).map_message(|it| format!("the anchor {it}"))),
+            _ => Err(table
+                .no_such_variable(anchor)
+                .map_message(|it| format!("the anchor {it}"))),
         };
     }
     let variables = table.variables();

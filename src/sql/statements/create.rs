@@ -85,7 +85,7 @@ fn options(statement: &CreateExternalTable) -> Result<Options> {
             let key = key.strip_prefix("format.").unwrap_or(key);
             return Err(Error::InvalidOption(format!(
                 "{FORMAT}: unknown option '{key}'; the options are nd.anchor, nd.as_of, nd.attrs, \
-                 nd.misfit, nd.storage.<key>, nd.version"
+                 nd.misfit, nd.storage.<key>, nd.tag, nd.version"
             )));
         }
     }

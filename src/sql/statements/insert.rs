@@ -33,8 +33,14 @@ pub(super) fn action(input: &LogicalPlan, op: InsertOp, table: Table) -> Result<
                 casting: Casting::Safe,
                 ..WriteOptions::default()
             };
-            let (written, _) =
-                write_rows(table.absolute_location().clone(), options, sources, state).await?;
+            let (written, _) = write_rows(
+                table.absolute_location().clone(),
+                options,
+                false,
+                sources,
+                state,
+            )
+            .await?;
             Ok(written)
         })
     }))

@@ -31,6 +31,8 @@ pub(super) struct Keys {
     pub keyless: u64,
     /// Whether any row came with a key.
     pub any_offered: bool,
+    /// The sources of the table's keys, in a write that replaces their datasets.
+    kept_sources: HashMap<String, Option<String>>,
 }
 
 /// The dataset that has a key. It has no positions unless it is in chunks.
@@ -50,6 +52,24 @@ impl Keys {
                 .extend(keys.filter(|key| !seen.insert(key.clone())));
         }
         Ok(())
+    }
+
+    /// Has each row with a key of `table` keep the source that it has there.
+    pub async fn keep_sources_of(&mut self, table: &Table) -> Result<()> {
+        self.kept_sources.extend(table.sources().await?);
+        Ok(())
+    }
+
+    /// The keys of the write, if each row has got its own.
+    pub fn all_given(&self) -> Result<Vec<String>> {
+        if self.keyless > 0 || !self.unfit.is_empty() {
+            return Err(Error::InvalidArgument(
+                "with replace_keys each row needs a _key that no other has, and a chunk its \
+                 variables unchanged; nothing was written"
+                    .into(),
+            ));
+        }
+        Ok(self.given.keys().cloned().collect())
     }
 
     /// The hidden columns for the rows of `batch`, of which `written` is stored.
@@ -79,8 +99,12 @@ impl Keys {
             self.any_offered |= key.is_some();
             self.keyless += u64::from(!keeps);
             let record = record.filter(|_| origin == Origin::Unchanged);
+            let source = match key.and_then(|key| self.kept_sources.get(key)) {
+                Some(kept) => kept.clone(),
+                None => source.filter(|_| column.is_as_stored).map(String::from),
+            };
             rows.push(if keeps {
-                (key, source.filter(|_| column.is_as_stored), record)
+                (key, source, record)
             } else {
                 (None, None, None)
             });
@@ -94,7 +118,9 @@ impl Keys {
             ),
             column(
                 SOURCE,
-                Arc::new(StringArray::from_iter(rows.iter().map(|row| row.1))),
+                Arc::new(StringArray::from_iter(
+                    rows.iter().map(|row| row.1.as_ref()),
+                )),
             ),
             column(
                 RESTORE,

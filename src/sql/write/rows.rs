@@ -27,9 +27,11 @@ pub(crate) fn check_columns(schema: &Schema) -> Result<()> {
 }
 
 /// Writes the rows of `sources`, in order, as one version. Returns their number and the table.
+/// If it `replaces`, each takes the place of the dataset with its key.
 pub(crate) async fn write_rows(
     location: Location,
     options: WriteOptions,
+    replaces: bool,
     sources: Vec<LogicalPlan>,
     mut state: SessionState,
 ) -> Result<(u64, Table)> {
@@ -46,8 +48,15 @@ pub(crate) async fn write_rows(
         Mode::Overwrite => Table::open(&location).await.ok().filter(Table::has_keys),
         _ => None,
     };
-    let mut writer = Writer::new(location, options).await?;
     let (mut written, mut keys) = (0, Keys::default());
+    if replaces && options.mode != Mode::Append {
+        return Err(Error::InvalidOption(
+            "replace_keys needs the mode 'append'".into(),
+        ));
+    } else if replaces {
+        keys.keep_sources_of(&Table::open(&location).await?).await?;
+    }
+    let mut writer = Writer::new(location, options).await?;
     for source in &sources {
         match copy(source, &state, overwritten.as_ref(), &mut writer, &mut keys).await {
             Ok(rows) => written += rows,
@@ -56,6 +65,12 @@ pub(crate) async fn write_rows(
                 let _ = writer.abort().await;
                 return Err(error);
             }
+        }
+    }
+    if replaces {
+        match keys.all_given() {
+            Ok(given) => writer.remove_keys(given),
+            Err(error) => return writer.abort().await.and(Err(error)),
         }
     }
     let (table, stripped) = writer.finish_with_unique_keys(keys.unfit).await?;

@@ -195,6 +195,7 @@ impl Attempt<'_> {
         }
         // The commit stands without this, and a clean-up does not go on before it has worked.
         let _ = self.store.remove_version_hint().await;
+        self.store.touch();
         Ok(Some(Table::new(self.store, self.location, ours, false)))
     }
 

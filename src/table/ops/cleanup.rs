@@ -15,9 +15,10 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 
 use super::restore;
+use super::tags::announce_removal;
 use crate::table::commit;
 use crate::table::handle::Table;
-use crate::table::store::{ManifestFile, Store, manifest, named_versions};
+use crate::table::store::{Litter, ManifestFile, Store, manifest, named_versions};
 use crate::{Error, Result};
 
 /// How long a file that no version uses may still belong to a writer.
@@ -55,7 +56,10 @@ impl Table {
         let (expired, staying) = cleanup.survey(cutoff).await?;
         let files = cleanup.list_files().await?;
         cleanup.check_complete(staying, &files).await?;
-        cleanup.remove_versions(expired).await?;
+        let announcement = Litter::new(latest.store());
+        let removed = cleanup.remove_versions(expired, &announcement).await;
+        announcement.clear().await;
+        removed?;
         cleanup.spare_restored(latest.version()).await?;
         cleanup.remove_files(files, now - WRITERS_TIME).await?;
         Ok(cleanup.done)
@@ -180,13 +184,28 @@ impl Cleanup<'_> {
         Ok(())
     }
 
-    async fn remove_versions(&mut self, expired: Vec<ManifestLocation>) -> Result<()> {
+    async fn remove_versions(
+        &mut self,
+        expired: Vec<ManifestLocation>,
+        announcement: &Litter,
+    ) -> Result<()> {
         if expired.is_empty() {
             return Ok(());
         }
+        announce_removal(
+            self.store,
+            expired.iter().map(|it| it.version),
+            announcement,
+        )
+        .await?;
+        let named = named_versions(self.store).await?;
         self.store.remove_version_hint().await?;
         for manifest in expired {
-            if self.store.remove(&manifest.path).await? {
+            if named.contains(&manifest.version) {
+                if let Some(file) = ManifestFile::read(self.store, manifest).await? {
+                    self.keep(&file).await?;
+                }
+            } else if self.store.remove(&manifest.path).await? {
                 self.done.old_versions += 1;
                 self.done.bytes_removed += manifest.size.unwrap_or_default();
             }

@@ -18,8 +18,8 @@ pub struct VersionInfo {
     pub version: u64,
     /// When it was committed, to the millisecond, by the writer's clock.
     pub timestamp: DateTime<Utc>,
-    /// `create`, `overwrite`, `append`, `replace`, `delete`, `widen`, `reserve`, `compact` or
-    /// `restore`; `other` if another program made it.
+    /// `create`, `overwrite`, `append`, `replace`, `delete`, `widen`, `set_attrs`,
+    /// `drop_variables`, `reserve`, `compact` or `restore`; `other` if another program made it.
     pub operation: String,
     /// The number of datasets in it.
     pub datasets: u64,

@@ -64,6 +64,26 @@ impl Table {
         Ok(found.map(|(_, pair)| pair).collect())
     }
 
+    /// The source of each row that has `key`.
+    pub(crate) async fn sources_of(&self, key: &str) -> Result<Vec<Option<String>>> {
+        let in_fragment = async |fragment| {
+            let rows = self.rows_with_hash_of(fragment, key).await?;
+            if rows.is_empty() {
+                return Ok(Vec::new());
+            }
+            let (schema, reads) = (text_columns(&[KEY, SOURCE]), Reads::default());
+            let batch = self
+                .reader(fragment, schema, &reads)
+                .await?
+                .read(&rows)
+                .await?;
+            let rows = text_column(&batch, 0).iter().zip(text_column(&batch, 1));
+            let own = rows.filter(|it| it.0 == Some(key));
+            Ok(own.map(|it| it.1.map(String::from)).collect())
+        };
+        Ok(self.for_each_fragment(8, in_fragment).await?.concat())
+    }
+
     /// Whether a row of a fragment, deleted or not, has a key with one of these hashes.
     pub(crate) async fn has_any_hash(&self, fragment: usize, hashes: &KeyHashes) -> Result<bool> {
         let index = self.key_index(fragment).await?;

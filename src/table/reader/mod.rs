@@ -21,7 +21,9 @@ mod read_at;
 mod read_back;
 mod reads;
 mod remote;
+mod revisions;
 mod row_sizes;
+mod shared_attrs;
 mod variable_bytes;
 mod whole_values;
 
@@ -34,3 +36,5 @@ pub(crate) use page_levels::restore_definition_levels;
 pub(crate) use ranges::{BATCH_BYTES, BATCH_ROWS, count, cut, first_rows, ranges};
 pub(crate) use read_back::read_back;
 pub(crate) use reads::Reads;
+pub(crate) use revisions::{first_revision, is_doubtful, revision_field};
+pub(crate) use shared_attrs::common_attrs;

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod description;
+mod numbered;
 mod partition;
 mod ramp;
 mod selection;

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, new_empty_array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::concat;
+use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 
 use super::chunk::{Chunk, ScanCounters};
-use crate::Result;
 use crate::nd::broadcast::{DimNames, Run, Shapes};
 use crate::nd::{self, ATTRS, DIM_NAMES, DIM_SIZES, VALUES};
 use crate::table::handle::Table;
 use crate::table::reader::{Coding, ListLeaf};
 use crate::table::schema::names::KEY;
 use crate::table::schema::with_leaves;
+use crate::{Error, Result};
 
 /// Some rows of a table.
 #[derive(Clone, Copy)]
@@ -45,6 +45,35 @@ impl<'a> Stored<'a> {
     /// The same for a reader of parts, if the page decoder knows their pages.
     pub(crate) async fn values_leaf(self, variable: &str) -> Result<Option<ListLeaf>> {
         self.leaf(variable, VALUES).await
+    }
+
+    /// Some elements, for which only their blocks are read. The dataset of a run is a position in
+    /// the chunk, and `sizes` has the number of elements that each must have.
+    pub(crate) async fn elements(
+        self,
+        variable: &Field,
+        sizes: &[usize],
+        runs: &[Run],
+    ) -> Result<ArrayRef> {
+        let name = variable.name();
+        if let Some(leaf) = self.values_leaf(name).await?
+            && let Some(located) = leaf.locate(self.chunk.ranges()).await?
+        {
+            if located
+                .iter()
+                .zip(sizes)
+                .any(|(it, size)| it.len() != *size)
+            {
+                let message = format!("variable '{name}': its values do not fit their shape");
+                return Err(Error::Format(message));
+            }
+            let part = |run: &Run| located[run.dataset()].part(run.start(), run.len());
+            let parts: Vec<_> = runs.iter().map(part).collect();
+            if let Some(values) = leaf.read_items(&parts).await? {
+                return Ok(cast(&values, variable.data_type())?);
+            }
+        }
+        self.cut_from_rows(variable, runs).await
     }
 
     /// Some elements, for which whole rows are read. The dataset of a run is a position in the chunk.

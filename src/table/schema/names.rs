@@ -15,6 +15,8 @@ pub const KEY: &str = "__stats__key";
 pub const SOURCE: &str = "__stats__source";
 /// The column that records what the lossless mode changed in a row (Binary).
 pub const RESTORE: &str = "__stats__restore";
+/// The column that tells one writing of a dataset from another, once it has moved (UInt64).
+pub(crate) const REVISION: &str = "__stats__revision";
 /// A data file needs a column, so a fragment of empty datasets gets this one (Boolean, all null).
 pub(crate) const PLACEHOLDER: &str = "__stats__empty";
 

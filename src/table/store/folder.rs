@@ -277,6 +277,15 @@ impl Store {
         synced.map_err(|error| self.error(format_args!("sync {}", self.relative(folder)), error))
     }
 
+    /// Gives the table's folder a new time, if it is on a disk. By that time xarray tells the Dask
+    /// tasks of one opening from those of another. Nothing else depends on it.
+    pub fn touch(&self) {
+        if let Some(folder) = self.on_disk(&self.base) {
+            let _ =
+                std::fs::File::open(folder).map(|it| it.set_modified(std::time::SystemTime::now()));
+        }
+    }
+
     /// Makes the file appear whole and durably, unless it exists. `None` if it does.
     pub async fn put_new(&self, path: &Path, content: Bytes) -> Result<Option<Created>> {
         let made = match self.on_disk(path) {

@@ -13,12 +13,12 @@ mod writer;
 
 pub(crate) use admit::used_parts;
 pub(crate) use buffer::{fragment_target, memory_limit};
-pub(crate) use edit::{Edit, NextSchema, Removal};
+pub(crate) use edit::{Edit, KeySelector, NextSchema, Removal};
 pub use file::Staged;
 pub(crate) use file::{FileFormat, StagedFile, rewrite_file};
 pub use options::{Mode, WriteOptions};
 pub(crate) use padding::Padding;
-pub use rows::batches_of;
 #[cfg(feature = "netcdf")]
 pub(crate) use rows::with_origins;
+pub use rows::{batches_of, with_origin};
 pub use writer::Writer;

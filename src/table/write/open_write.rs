@@ -16,7 +16,7 @@ use super::options::{Mode, WriteOptions};
 use crate::nd::{self, Casting, Note, Notes};
 use crate::table::commit::commit;
 use crate::table::handle::Table;
-use crate::table::schema::{ColumnMarks, MergedSchema, Settings, check_exact, inexact};
+use crate::table::schema::{MergedSchema, Settings, check_exact, inexact};
 use crate::table::snapshot::Snapshot;
 use crate::table::store::{Litter, Location, Store};
 use crate::{Error, Result};
@@ -35,7 +35,7 @@ pub(super) struct OpenWrite {
     store: Store,
     options: WriteOptions,
     /// The version that an append adds to.
-    base: Option<Table>,
+    pub base: Option<Table>,
     columns: MergedSchema,
     /// The variables of which this writer holds integers that float64 cannot.
     beyond_float: HashSet<String>,
@@ -122,7 +122,7 @@ impl OpenWrite {
                 placing.add(batch).await?;
                 continue;
             }
-            (placing.columns).absorb(batch.schema_ref(), &ColumnMarks::new(), casting)?;
+            (placing.columns).absorb(batch.schema_ref(), &self.options.marks, casting)?;
             placing.placed.batches.push(batch);
         }
         let Placing {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use crate::nd::Casting;
-use crate::table::schema::ColumnOptions;
+use crate::table::schema::{ColumnMarks, ColumnOptions};
 use crate::{Error, Result};
 
 /// How a writer treats a table that exists.
@@ -60,6 +60,8 @@ pub struct WriteOptions {
     pub single_version: bool,
     /// Has [`Mode::Create`] append if there is a table, also one that appears before the commit.
     pub or_append: bool,
+    /// What is known of the columns that are offered, in a copy.
+    pub(crate) marks: ColumnMarks,
     /// A lower limit than the usual on what the rows of a fragment take in memory.
     pub(crate) fragment_memory: Option<u64>,
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, RecordBatch};
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
 use arrow::datatypes::{Field, Schema};
 
 use crate::nd::convert::Row;
 use crate::nd::row::encode_mixed;
 use crate::nd::{GLOBAL_ATTRS, batch_of};
-use crate::table::schema::names::{RESTORE, is_hidden};
+use crate::table::schema::names::{KEY, RESTORE, SOURCE, is_hidden};
 use crate::{Error, Result};
 
 /// The rows in order, with their records.
@@ -33,14 +33,23 @@ pub(crate) fn with_origins(
     batches: Vec<RecordBatch>,
     origins: &[(String, String)],
 ) -> Result<Vec<RecordBatch>> {
-    use arrow::array::StringArray;
-
-    use crate::table::schema::names::{KEY, SOURCE};
-
     annotate(batches, origins, |origins| {
         let keys = StringArray::from_iter_values(origins.iter().map(|(key, _)| key));
         let sources = StringArray::from_iter_values(origins.iter().map(|(_, source)| source));
         vec![(KEY, Arc::new(keys)), (SOURCE, Arc::new(sources))]
+    })
+}
+
+/// Adds one key and source to all rows.
+pub fn with_origin(
+    batches: Vec<RecordBatch>,
+    key: &str,
+    source: Option<&str>,
+) -> Result<Vec<RecordBatch>> {
+    let rows = vec![(); batches.iter().map(RecordBatch::num_rows).sum()];
+    annotate(batches, &rows, |rows| {
+        let column = |text| Arc::new(StringArray::from(vec![text; rows.len()])) as ArrayRef;
+        vec![(KEY, column(Some(key))), (SOURCE, column(source))]
     })
 }
 

@@ -11,6 +11,7 @@ use super::open_write::OpenWrite;
 use super::options::WriteOptions;
 use crate::nd::{Notes, row_bytes};
 use crate::table::handle::Table;
+use crate::table::schema::names::RESTORE;
 use crate::table::store::Location;
 use crate::{Error, Result};
 
@@ -119,7 +120,34 @@ impl Writer {
         }
     }
 
-    /// The same for pairs of key and source: a row that has the key from another source stays.
+    /// The source that a dataset keeps which replaces those with `key`. It is that from before the
+    /// writer began, so an ingest that comes between does not vouch for the dataset.
+    pub(crate) async fn source_to_keep(&self, key: &str) -> Result<Option<String>> {
+        let write = self.open()?;
+        if key.is_empty() || write.removed_keys.contains_key(key) {
+            return Err(Error::InvalidArgument(match key {
+                "" => "a key cannot be empty".into(),
+                _ => format!("this writer has written a dataset with the key '{key}' already"),
+            }));
+        }
+        let Some(base) = &write.base else {
+            return Ok(None);
+        };
+        let sources = match base.sources_of(key).await {
+            // A clean-up may have removed the files of that version.
+            Err(Error::Damaged(_)) => base.latest().await?.sources_of(key).await,
+            found => found,
+        };
+        Ok(sources?.into_iter().next().flatten())
+    }
+
+    /// Whether it adds to a table that has lossless records.
+    pub(crate) fn adds_to_records(&self) -> bool {
+        let base = self.open().ok().and_then(|it| it.base.as_ref());
+        base.is_some_and(|it| it.field(RESTORE).is_some())
+    }
+
+    /// Like [`Self::remove_keys`], for pairs of key and source: a row that has the key from another source stays.
     #[cfg(feature = "netcdf")]
     pub(crate) fn remove_sources(&mut self, sources: Vec<(String, String)>) {
         if let Ok(write) = &mut self.state {
@@ -157,13 +185,13 @@ impl Writer {
     }
 
     /// Like [`finish`](Self::finish), but a row loses its key if that is `unfit`, or if the table
-    /// has it. Also returns the number of those rows.
+    /// has it and keeps it. Also returns the number of those rows.
     pub(crate) async fn finish_with_unique_keys(
         &mut self,
         unfit: HashSet<String>,
     ) -> Result<(Table, u64)> {
         let mut write = self.take()?;
-        write.unique_keys = Some(UniqueKeys::new(unfit));
+        write.unique_keys = Some(UniqueKeys::new(unfit, write.removed_keys.keys()));
         let outcome = write.finish().await;
         let stripped = write.unique_keys.as_ref().map_or(0, |keys| keys.stripped);
         Ok((self.close(write, outcome, "has finished").await?, stripped))

@@ -12,6 +12,7 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+from .classic import in_classic_types
 from .group import RawGroup, raw_group
 from .variable import Raw
 
@@ -28,11 +29,17 @@ def write_groups(
     datasets: Mapping[str, xr.Dataset],
     path: str | os.PathLike[str],
     layout: Mapping[str, Any] | None,
+    format: str | None = None,
 ) -> None:
     """Write the dataset of each group, parents first, as the file with this `layout` had it."""
     known = {} if layout is None else layout["groups"]
     groups = {name: raw_group(dataset, known.get(name)) for name, dataset in datasets.items()}
-    if layout is not None and layout["format"] != _GENERAL:
+    if format not in (None, _GENERAL):
+        if len(groups) > 1:
+            raise ValueError("that format has no groups")
+        has_all_integers = format == "NETCDF3_64BIT_DATA"
+        return _write({"": in_classic_types(groups[""], has_all_integers)}, path, format)
+    if format is None and layout is not None and layout["format"] != _GENERAL:
         try:
             return _write(groups, path, layout["format"])
         except (RuntimeError, OSError, TypeError, ValueError):

@@ -10,15 +10,19 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, UInt64Array};
 use arrow::datatypes::Schema;
 
 use self::plan::ReadUnit;
+pub(super) use self::records::inflated;
 use self::swap::{Reserve, Rewritten, Swap};
+use crate::nd::batch_of;
 use crate::table::commit::{commit, files};
 use crate::table::handle::Table;
-use crate::table::reader::{BATCH_BYTES, BATCH_ROWS, FragmentReader, Reads, cut, ranges};
-use crate::table::schema::union;
+use crate::table::reader::{
+    BATCH_BYTES, BATCH_ROWS, FragmentReader, Reads, cut, ranges, revision_field,
+};
+use crate::table::schema::{names, union};
 use crate::table::store::Litter;
 use crate::table::write::{self, FileFormat, StagedFile};
 use crate::{Error, Result};
@@ -238,12 +242,25 @@ impl Table {
         for units in part.chunk_by(|a, b| a.fragment == b.fragment) {
             let reader = self.content_reader(units[0].fragment).await?;
             let rows: Vec<_> = units.iter().flat_map(|unit| unit.rows.clone()).collect();
+            let revisions = self.thorough().revisions(units[0].fragment).await?;
             for rows in reader.split(&rows, BATCH_ROWS, BATCH_BYTES).await? {
-                let batch = write::used_parts(&reader.read(&rows).await?)?;
-                batches.push(records::inflated(batch)?);
+                let batch = inflated(write::used_parts(&reader.read(&rows).await?)?)?;
+                let (schema, mut columns, count) = batch.into_parts();
+                let mut fields = schema.fields().to_vec();
+                if let Some(revisions) = &revisions {
+                    let own = rows
+                        .into_iter()
+                        .flatten()
+                        .map(|row| revisions[row as usize]);
+                    fields.push(revision_field());
+                    columns.push(Arc::new(UInt64Array::from_iter_values(own)));
+                }
+                batches.push(batch_of(Arc::new(Schema::new(fields)), columns, count)?);
             }
         }
-        let schema = Arc::new(Schema::new(union(&batches, self.schema().fields())));
+        let mut columns = self.schema().fields().to_vec();
+        columns.extend(self.field(names::REVISION).is_none().then(revision_field));
+        let schema = Arc::new(Schema::new(union(&batches, &columns)));
         let format = FileFormat::for_table(self, HashMap::new());
         write::rewrite_file(self.store(), &format, schema, batches, litter).await
     }

@@ -12,7 +12,7 @@ use crate::nd::{batch_of, convert};
 use crate::table::schema::names;
 
 /// `batch` with its records inflated. One that cannot be read stays as it is.
-pub(super) fn inflated(batch: RecordBatch) -> Result<RecordBatch> {
+pub(crate) fn inflated(batch: RecordBatch) -> Result<RecordBatch> {
     let found = batch.schema_ref().column_with_name(names::RESTORE);
     let found = found.and_then(|(at, _)| Some((at, batch.column(at).as_binary_opt::<i32>()?)));
     let Some((position, records)) = found else {

@@ -12,7 +12,7 @@ use lance_table::transaction::{Operation, RewriteGroup};
 
 use crate::table::commit::{Change, Planned};
 use crate::table::handle::Table;
-use crate::table::schema::{ColumnOptions, MergedSchema, names};
+use crate::table::schema::{MergedSchema, names};
 use crate::table::store::{Litter, write_deletions};
 use crate::table::write::{NextSchema, StagedFile};
 use crate::{Error, Result};
@@ -101,9 +101,8 @@ impl Change for Swap<'_> {
             next => next,
         };
         let mut schema = NextSchema::of(latest);
-        let mut files = self.groups.iter().flat_map(|group| &group.new);
-        if let Some(field) = files.find_map(placeholder) {
-            schema.grow_column(field, |_| ColumnOptions::default())?;
+        for file in self.groups.iter().flat_map(|group| &group.new) {
+            schema.grow_own_columns(file)?;
         }
         let mut groups = Vec::new();
         for stretch in stretches(self.groups, latest)? {

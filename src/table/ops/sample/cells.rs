@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, make_comparator, new_empty_array};
-use arrow::compute::{SortOptions, cast, concat, take};
+use arrow::compute::{SortOptions, concat, take};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::index::Sampler;
+use crate::Result;
 use crate::nd::broadcast::{Run, nan_to_null};
 use crate::nd::nearest::{Repeated, Search};
 use crate::table::scan::{Chunk, READ_AHEAD};
-use crate::{Error, Result};
 
 /// The most cells that one task reads. Each may need a mini-block of its own in memory.
 const CELLS_AT_ONCE: usize = 1 << 11;
@@ -91,24 +91,9 @@ impl Sampler {
         }
         let rows = tiles.iter().map(|tile| tile.row..tile.row + 1);
         let chunk = Chunk::new(tiles[0].fragment, rows.collect());
-        let (stored, name) = (self.stored(&chunk), self.variable.name());
-        if let Some(leaf) = stored.values_leaf(name).await?
-            && let Some(located) = leaf.locate(chunk.ranges()).await?
-        {
-            if located
-                .iter()
-                .zip(&tiles)
-                .any(|(items, tile)| items.len() != tile.cells)
-            {
-                let message = format!("variable '{name}': its values do not fit their shape");
-                return Err(Error::Format(message));
-            }
-            let part = |run: &Run| located[run.dataset()].part(run.start(), run.len());
-            let parts: Vec<_> = runs.iter().map(part).collect();
-            if let Some(values) = leaf.read_items(&parts).await? {
-                return Ok(cast(&values, self.variable.data_type())?);
-            }
-        }
-        stored.cut_from_rows(&self.variable, &runs).await
+        let sizes: Vec<_> = tiles.iter().map(|tile| tile.cells).collect();
+        self.stored(&chunk)
+            .elements(&self.variable, &sizes, &runs)
+            .await
     }
 }

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::nd::{self, ATTRS};
 use crate::table::handle::Table;
 use crate::table::schema::{
-    ColumnOptions, Marks, MergedSchema, Settings, assign_ids, dims, leaf_ids, new_column,
+    ColumnOptions, Marks, MergedSchema, Settings, assign_ids, dims, leaf_ids, names, new_column,
     plain_type, stats,
 };
 use crate::table::write::file::StagedFile;
@@ -24,7 +24,7 @@ pub(crate) struct NextSchema {
     positions: HashMap<String, usize>,
     stats: bool,
     next_id: i32,
-    /// The leaves that a wider one has replaced.
+    /// The leaves that are dropped, or that a wider one has replaced.
     retired: HashSet<i32>,
 }
 
@@ -56,7 +56,7 @@ impl NextSchema {
         }
     }
 
-    /// Whether the type of some leaf has changed.
+    /// Whether some leaf has gone, or its type has changed.
     pub fn is_widened(&self) -> bool {
         !self.retired.is_empty()
     }
@@ -78,8 +78,27 @@ impl NextSchema {
         Ok(())
     }
 
-    /// The same for one column.
-    pub fn grow_column(
+    /// Adds the hidden columns that `file` may be the first to have, although its rows are not new.
+    pub fn grow_own_columns(&mut self, file: &StagedFile) -> Result<()> {
+        let own = [names::PLACEHOLDER, names::REVISION].map(|it| file.schema.fields().find(it));
+        let mut own = own.into_iter().flatten();
+        own.try_for_each(|(_, field)| self.grow_column(field, |_| ColumnOptions::default()))
+    }
+
+    /// Takes out these variables and their stats.
+    pub fn remove(&mut self, variables: &[String]) {
+        let stats: Vec<_> = variables.iter().map(|it| names::stats_column(it)).collect();
+        for column in variables.iter().chain(&stats) {
+            if let Some(position) = self.positions.remove(column) {
+                self.retired
+                    .extend(leaf_ids(&self.stored.fields.remove(position)));
+                let later = self.positions.values_mut().filter(|it| **it > position);
+                later.for_each(|it| *it -= 1);
+            }
+        }
+    }
+
+    fn grow_column(
         &mut self,
         field: &Field,
         options: impl Fn(&str) -> ColumnOptions,
@@ -103,39 +122,23 @@ impl NextSchema {
         )
     }
 
-    /// Takes the replaced leaves out of a fragment's files.
-    pub fn retire(&self, fragment: &mut Fragment) {
-        for file in &mut fragment.files {
-            let keep = |id: &i32| {
-                if self.retired.contains(id) {
-                    UNUSED
-                } else {
-                    *id
-                }
-            };
-            if self.is_widened() {
-                file.fields = file.fields.iter().map(keep).collect();
-            }
-        }
+    /// Takes the retired leaves out of a fragment's files, and tells whether it had any.
+    pub fn retire(&self, fragment: &mut Fragment) -> bool {
+        self.is_widened() && take_out(&mut fragment.files, &self.retired)
     }
 
     /// The files of a new fragment. A leaf in a later one takes the place of that in an earlier.
     pub fn adopt_all<'a>(&mut self, staged: impl Iterator<Item = &'a StagedFile>) -> Vec<DataFile> {
-        let mut files: Vec<DataFile> = Vec::new();
-        for file in staged.map(|file| self.adopt(file)) {
-            let keep = |id: &i32| {
-                if file.fields.contains(id) {
-                    UNUSED
-                } else {
-                    *id
-                }
-            };
-            for earlier in &mut files {
-                earlier.fields = earlier.fields.iter().map(keep).collect();
-            }
-            files.push(file);
-        }
+        let mut files = Vec::new();
+        staged.for_each(|file| self.overlay(&mut files, file));
         files
+    }
+
+    /// Adds one such later file.
+    pub fn overlay(&mut self, files: &mut Vec<DataFile>, staged: &StagedFile) {
+        let file = self.adopt(staged);
+        take_out(files, &file.fields.iter().copied().collect());
+        files.push(file);
     }
 
     /// Maps the leaves of a staged file by path and type, and records its dimensions. The ids
@@ -156,6 +159,17 @@ impl NextSchema {
         }
         staged.data_file(ids)
     }
+}
+
+/// Tells whether `files` had any of these leaves.
+fn take_out(files: &mut [DataFile], leaves: &HashSet<i32>) -> bool {
+    let mut had_any = false;
+    for file in files {
+        let keep = |id: &i32| if leaves.contains(id) { UNUSED } else { *id };
+        had_any |= file.fields.iter().any(|id| leaves.contains(id));
+        file.fields = file.fields.iter().map(keep).collect();
+    }
+    had_any
 }
 
 fn has_type(stored: &LanceField, field: &Field) -> bool {

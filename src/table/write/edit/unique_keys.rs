@@ -22,6 +22,8 @@ use crate::table::write::file::{FileFormat, StagedFile, write_file};
 pub(crate) struct UniqueKeys {
     /// Keys that the writer found out too late to be unfit.
     unfit: HashSet<String>,
+    /// Keys whose rows go in the same version.
+    freed: HashSet<String>,
     /// The rows that lose their key in the last plan.
     pub stripped: u64,
     taken: HashSet<String>,
@@ -30,9 +32,10 @@ pub(crate) struct UniqueKeys {
 }
 
 impl UniqueKeys {
-    pub fn new(unfit: HashSet<String>) -> Self {
+    pub fn new<'a>(unfit: HashSet<String>, freed: impl Iterator<Item = &'a String>) -> Self {
         Self {
             unfit,
+            freed: freed.cloned().collect(),
             ..Self::default()
         }
     }
@@ -42,8 +45,9 @@ impl UniqueKeys {
         (self.taken, self.stripped) = (self.unfit.clone(), 0);
         let adds_keys = files.iter().any(|file| file.schema.index_of(KEY).is_ok());
         if let Some(table) = table.filter(|table| adds_keys && table.has_keys()) {
-            let keys = table.sources().await?.into_iter();
-            self.taken.extend(keys.map(|(key, _)| key));
+            let keys = table.sources().await?.into_iter().map(|(key, _)| key);
+            self.taken
+                .extend(keys.filter(|key| !self.freed.contains(key)));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Deletes the datasets that match a condition on the datasets view, for `nd_delete` and `DELETE`.
+//! The datasets that match a condition on the datasets view, as `DELETE` and the edits take it.
 
 use std::sync::Arc;
 
@@ -10,12 +10,40 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{EmptyRelation, Expr, Filter, LogicalPlan};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::sql::sqlparser::ast::{self, ExprWithAlias};
 
 use crate::sql::physical_plan::Pushdown;
+use crate::sql::planner::{explain_in_condition, parse_predicate};
 use crate::sql::providers::DatasetsTable;
 use crate::sql::rules::lower;
-use crate::table::Table;
 use crate::table::scan::RowSelector;
+use crate::table::{Selector, Table};
+
+/// A condition that was given as text, or none.
+#[derive(Clone)]
+pub(crate) struct Where(Arc<(Option<ast::Expr>, SessionState)>);
+
+impl Where {
+    pub(crate) fn parse(text: Option<&str>, state: SessionState) -> crate::Result<Self> {
+        let syntax = text.map(|text| parse_predicate(text, &state)).transpose()?;
+        Ok(Self(Arc::new((syntax, state))))
+    }
+
+    /// What it means in `table`.
+    pub(crate) fn selector(&self, table: &Table) -> crate::Result<Selector> {
+        let (Some(syntax), state) = self.0.as_ref() else {
+            return Ok(None);
+        };
+        let schema = DFSchema::try_from(DatasetsTable::new(table.clone(), false).schema())?;
+        let (expr, alias) = (syntax.clone(), None);
+        let planned =
+            state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias }, &schema);
+        let selector = planned
+            .map_err(Into::into)
+            .and_then(|it| selector(it, table, state));
+        (selector.map(Some)).map_err(|error| explain_in_condition(state, &schema, syntax, error))
+    }
+}
 
 /// Deletes the datasets for which `predicate`, on the columns of the datasets view, is true.
 pub(crate) async fn delete_where(
@@ -23,9 +51,18 @@ pub(crate) async fn delete_where(
     predicate: Expr,
     state: &SessionState,
 ) -> crate::Result<u64> {
+    table
+        .delete_selected(selector(predicate, table, state)?)
+        .await
+}
+
+fn selector(
+    predicate: Expr,
+    table: &Table,
+    state: &SessionState,
+) -> crate::Result<Arc<dyn RowSelector>> {
     refuse_subqueries(&predicate)?;
-    let selector = row_selector(prepare(predicate, table, state)?, table, state)?;
-    table.delete_selected(selector).await
+    row_selector(prepare(predicate, table, state)?, table, state)
 }
 
 /// Does to a predicate what planning does in a query. Functions such as `now` and `coalesce`
@@ -63,7 +100,9 @@ pub(crate) fn refuse_subqueries(predicate: &Expr) -> Result<()> {
         ))
     };
     if predicate.exists(is_subquery)? {
-        return not_impl_err!("DELETE with a subquery; run it first, and list its values in IN");
+        return not_impl_err!(
+            "a where or DELETE with a subquery; run it first, and list its values in IN"
+        );
     }
     Ok(())
 }
