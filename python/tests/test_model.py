@@ -198,7 +198,10 @@ class Machine(RuleBasedStateMachine):
         pair = model, writer = self.writers[which % len(self.writers)]
         for content in contents:
             row = Row(next(self.names), *content, next(self.keys))
-            agree(lambda row=row: model.write(row), lambda row=row: writer.write(row.dataset(), key=row.key))
+            agree(
+                lambda row=row: model.write(row),
+                lambda row=row: writer.write(row.dataset(), key=row.key),
+            )
             if model.closed:
                 return self.writers.remove(pair)
 
@@ -326,7 +329,9 @@ class Machine(RuleBasedStateMachine):
             call = "nd_set_attrs(URI, {}, {{'mark': {}}}, {})".format(*texts)
             return self.sql(f"SELECT * FROM {call}")[0]["edited"]
 
-        edit = functools.partial(self.history.edit, variable, lambda row: group in (None, row.group))
+        edit = functools.partial(
+            self.history.edit, variable, lambda row: group in (None, row.group)
+        )
         assert len(set(agree(lambda: edit(change), real) or [0])) == 1
 
     @has_table
