@@ -35,6 +35,11 @@ pub mod ingest {
     pub use crate::ingest::hosted::*;
 }
 
+/// What the columns of a result keep of their variables.
+pub mod meaning {
+    pub use crate::sql::engine::meaning::{attributes, calendar, described_schema};
+}
+
 /// What the lazy xarray view reads. Rows go by the numbers that a [`Choice`] has.
 pub mod lazy {
     use arrow::array::ArrayRef;

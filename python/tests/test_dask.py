@@ -98,6 +98,17 @@ def test_chunks_are_computed_and_written_by_the_workers(client, tmp_path, uri, k
     assert len(read(writer.table, prune="v.values > 29")) == 1
 
 
+def test_a_keyed_write_and_its_lazy_view_on_the_workers(client, uri):
+    values = dask.array.arange(33.0).reshape(11, 3).rechunk((2, 3))
+    grid = xr.Dataset({"v": (("time", "x"), values)}, {"time": np.arange(11)})
+    with lance_nd.create(uri) as writer:
+        writer.write(grid, chunks=["time"], client=client, key="grid")
+    xr.testing.assert_identical(writer.table.get("grid"), grid)
+    doubled = writer.table.to_xarray(chunks={"time": 4}) * 2
+    xr.testing.assert_identical(client.compute(doubled).result(), grid * 2)
+    assert client.submit(len, writer.table).result() == 6
+
+
 def test_a_refused_chunked_write_leaves_the_writer_usable(client, uri):
     with lance_nd.create(uri) as writer:
         writer.write(cast("a"))

@@ -83,8 +83,8 @@ def test_set_attrs_changes_those_attributes_alone(archive, in_sql):
     expected[second].attrs.update(number="7", ok=2)
     assert table.version == 3 and size(table.uri) - before < before / 3
     assert_holds(table, expected)
-    query = f"SELECT DISTINCT __global_attrs__.number, temp.attrs.units FROM nd_datasets('{table.uri}') ORDER BY 1"
-    assert rows(query) == [(0, "degC"), (2, "C"), (7, "C")]
+    query = "SELECT DISTINCT __global_attrs__.number, temp.attrs.units FROM t ORDER BY 1"
+    assert rows(query, tables={"t": table}) == [(0, "degC"), (2, "C"), (7, "C")]
     stored = lance.dataset(table.uri).to_table().to_pylist()
     assert {it["__global_attrs__"]["ok"] for it in stored} == {None, 2}
     assert (stored[0]["temp"]["attrs"]["units"], stored[0]["temp"]["attrs"]["note"]) == (

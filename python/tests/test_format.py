@@ -4,7 +4,8 @@ The tables in `formats/` are never written again. For a new format, run this fil
 with a new folder's name, and add that name to `FORMATS`.
 
 The files in `1` have only a checksum of the whole, and its manifests have none. `1-encodings` is
-the first whose pages were chosen by their data. `1-odd` has one table, from `write_odd_table`.
+the first whose pages were chosen by their data. `1-odd` has one table, from `write_odd_table`,
+and `1-edited` one from `write_edited_table`.
 """
 
 import os
@@ -149,6 +150,39 @@ def test_a_table_of_odd_files_gives_them_back(tmp_path):
         assert_same_raw(tmp_path / "out" / name, tmp_path / name)
 
 
+def write_edited_table(uri):
+    """It has a tag, revisions from a compaction and from edits, and leaves that are replaced."""
+    shutil.copytree(FOLDER / "1-encodings" / "ingested.lance", uri)
+    table = lance_nd.open(uri)
+    table.tag("delivered")
+    table.compact(rewrite=True)
+    table.set_attrs(None, {"run": None, "note": "mended"}, "_key = 'model.nc'")
+    table.tag("mended")
+    table.drop_variables("platform")
+    table.cleanup_old_versions(timedelta(0))
+
+
+def changes(uri, since):
+    found = lance_nd.sql("SELECT * FROM nd_changes($1, $2)", params=[str(uri), since])
+    return dict(zip(*found.to_arrow().to_pydict().values(), strict=True))
+
+
+def test_an_edited_table_opens_whole(tmp_path):
+    uri = shutil.copytree(FOLDER / "1-edited" / "edited.lance", tmp_path / "t")
+    table = lance_nd.open(uri)
+    files = {
+        name: xr.load_dataset(save(it, tmp_path / name)) for name, it in source_files().items()
+    }
+    assert_same(table.checkout("delivered").get("float.nc"), files["float.nc"])
+    files["model.nc"].attrs = {"note": "mended"}
+    for rewrite in False, True:
+        table.compact(rewrite=rewrite)
+        assert_same(table.get("model.nc"), files["model.nc"])
+        assert_same(table.get("float.nc"), files["float.nc"].drop_vars("platform"))
+        assert changes(uri, "mended") == {"float.nc": "replaced"}
+        assert changes(uri, "delivered") == dict.fromkeys(files, "replaced")
+
+
 @pytest.fixture(params=FORMATS)
 def stored(request, tmp_path):
     return shutil.copytree(FOLDER / request.param, tmp_path / "stored")
@@ -185,6 +219,18 @@ def test_an_ingested_table_gives_its_files_back(stored, tmp_path):
     assert (report.replaced, lance_nd.open(table.uri).count_rows()) == (1, 2)
 
 
+def test_an_ingested_table_takes_edits_and_opens_lazily(stored, tmp_path):
+    table = lance_nd.open(stored / "ingested.lance")
+    before = table.version
+    assert table.set_attrs("v", {"units": "m"}, "_key = 'model.nc'") == 2
+    table.drop_variables("time")
+    expected = xr.load_dataset(save(source_files()["model.nc"], tmp_path / "model.nc"))
+    assert_same(table.checkout(before).to_xarray(key="model.nc").load(), expected)
+    expected["v"].attrs["units"] = "m"
+    assert_same(table.copy(tmp_path / "copy").get("model.nc"), expected.drop_vars("time"))
+    assert changes(table.uri, before) == dict.fromkeys(source_files(), "replaced")
+
+
 def test_each_encoding_opens_whole():
     uri, datasets = FOLDER / "1-encodings" / "encodings.lance", encoded_datasets()
     for make, (_, expected) in SAMPLES.items():
@@ -209,6 +255,8 @@ def test_a_table_takes_an_append_and_is_rewritten(path, tmp_path):
     uri = shutil.copytree(path, tmp_path / "t")
     expected = [*read(lance_nd.open(uri)), cast("c")]
     table = append(uri, expected[-1])
+    for tag in table.tags():
+        table.untag(tag)
     table.cleanup_old_versions(timedelta(0))
     before, fragments = data_files(uri), table.num_fragments
     assert table.compact(rewrite=True)["fragments_removed"] == fragments
@@ -267,8 +315,11 @@ def run_export(uri, out):
         ),
         lambda uri, _: lance_nd.sql(f"CREATE TABLE m AS SELECT * FROM nd_datasets('{uri}')"),
         run_export,
+        lambda uri, out: lance_nd.open(uri).copy(out),
+        lambda uri, _: list(lance_nd.open(uri).select("v > 0", "v")),
+        lambda uri, _: lance_nd.open(uri).set_attrs("v", {"units": "m"}),
     ],
-    ids=["compact", "widen", "insert", "copy", "create", "export"],
+    ids=["compact", "widen", "insert", "copy", "create", "export", "clone", "select", "set_attrs"],
 )
 def test_damage_that_only_the_whole_checksum_shows_is_not_handed_on(tmp_path, hand_on):
     uri = shutil.copytree(FOLDER / "1" / "ingested.lance", tmp_path / "t")

@@ -181,6 +181,11 @@ def table_function_lines(name, uri):
         "type": "'float64'",
         "variable": "'depth'",
         "version": "1",
+        "since": "1",
+        "tag": "'first'",
+        "target": f"'{uri}.new'",
+        "attributes": "{'units': 'm'}",
+        "variables": "'depth'",
     }
     if name == "nd_sample":
         values |= {"variable": "'TEMP'", "query": "'SELECT 0 AS depth'"}
@@ -209,6 +214,7 @@ def sql_lines(folder):
     for name, _ in lance_nd._lance_nd.table_functions(True):
         uri = folder / f"{name}.lance"
         lance_nd.ingest(folder / "cast.nc", uri, workers=1)
+        lance_nd.open(uri).tag("first")
         yield from table_function_lines(name, uri)
 
     routines = lance_nd.sql(

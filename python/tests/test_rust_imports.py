@@ -18,7 +18,7 @@ ORDER = {
     ("table",): """session runtime schema store snapshot handle reader predicate scan commit write
         ops""",
     ("sql",): """help stored_types corrections scalar interp physical_plan providers rules planner
-        write functions statements codec spilling install engine""",
+        write functions statements codec spilling install engine choice""",
 }
 ITSELF = "mod.rs"
 

@@ -13,7 +13,7 @@ use super::schema::{TableSchema, leaf_ids, names};
 use super::session::Runtime;
 use super::snapshot::{FragmentInfo, Snapshot};
 use super::store::{Location, ManifestFile, Store};
-use crate::error::{did_you_mean, literal, nearest};
+use crate::error::{a_few, did_you_mean, literal, nearest};
 use crate::nd::{ATTRS, GLOBAL_ATTRS, value_type};
 use crate::{Error, Result};
 
@@ -187,9 +187,11 @@ impl Table {
 
     /// The error for a name that is none of its variables.
     pub(crate) fn no_such_variable(&self, name: &str) -> Error {
-        let advice = match nearest(name, self.variables().iter().map(String::as_str)) {
+        let variables = self.variables();
+        let advice = match nearest(name, variables.iter().map(String::as_str)) {
             Some(meant) => did_you_mean(name, meant, &literal(meant)),
-            None => "nd_variables lists them".into(),
+            None if variables.is_empty() => "it has none".into(),
+            None => format!("it has {}", a_few(variables.iter().map(|it| literal(it)))),
         };
         let location = self.location();
         Error::InvalidArgument(format!(

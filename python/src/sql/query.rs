@@ -15,7 +15,7 @@ use lance_nd::Result;
 use lance_nd::internal::cluster;
 use lance_nd::internal::convert::Dates;
 use lance_nd::internal::engine::{Engine, Params, Query};
-use lance_nd::internal::runtime;
+use lance_nd::internal::{meaning, runtime};
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
@@ -98,7 +98,7 @@ impl PyQuery {
     /// Only the schema of a stream is exported, so its batches need not have this metadata.
     fn schema(&self, py: Python<'_>) -> PyResult<SchemaRef> {
         let query = Arc::clone(&self.query);
-        wait(py, async move { query.described_schema().await })
+        wait(py, async move { meaning::described_schema(&query).await })
     }
 
     fn batches(&self, py: Python<'_>) -> PyResult<Vec<RecordBatch>> {
@@ -124,7 +124,7 @@ impl PyQuery {
 
     fn attributes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let query = Arc::clone(&self.query);
-        let columns = wait(py, async move { query.attributes().await })?;
+        let columns = wait(py, async move { meaning::attributes(&query).await })?;
         columns.iter().map(|it| nd::attrs_to_py(py, it)).collect()
     }
 
@@ -136,7 +136,7 @@ impl PyQuery {
         times: &Bound<'py, PyAny>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let query = Arc::clone(&self.query);
-        let Some(kind) = wait(py, async move { query.calendar(column).await })? else {
+        let Some(kind) = wait(py, async move { meaning::calendar(&query, column).await })? else {
             return Ok(None);
         };
         let times = TimestampMicrosecondArray::from(times.extract::<Vec<i64>>()?);

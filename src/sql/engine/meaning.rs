@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::{provider_as_source, source_as_provider};
@@ -20,6 +20,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::collect;
 
+use super::query::Query;
 use crate::Result;
 use crate::nd::convert::{COORDINATES, DateKind, Dating};
 use crate::nd::links::LinkKind;
@@ -135,7 +136,21 @@ fn origins(plan: &LogicalPlan, index: usize, passes: Passes) -> Option<Vec<Origi
 }
 
 /// For each column that is a variable as it is stored, the attributes on which its datasets agree.
-pub(super) async fn attributes(plan: &LogicalPlan) -> Result<Vec<Attributes>> {
+pub async fn attributes(query: &Query) -> Result<Vec<Attributes>> {
+    attributes_in(&query.logical).await
+}
+
+/// The schema of the result, with those as the metadata of its fields.
+pub async fn described_schema(query: &Query) -> Result<SchemaRef> {
+    let schema = query.schema();
+    let mut fields = schema.fields().to_vec();
+    for (field, attrs) in fields.iter_mut().zip(attributes(query).await?) {
+        (Arc::make_mut(field).metadata_mut()).extend(as_metadata(&attrs)?);
+    }
+    Ok(Schema::new_with_metadata(fields, schema.metadata().clone()).into())
+}
+
+async fn attributes_in(plan: &LogicalPlan) -> Result<Vec<Attributes>> {
     let mut columns = Vec::new();
     for index in 0..plan.schema().fields().len() {
         let mut shared = None;
@@ -163,7 +178,7 @@ pub(super) async fn attributes(plan: &LogicalPlan) -> Result<Vec<Attributes>> {
 }
 
 /// Attributes as the metadata of a field, less those that Arrow or Parquet would act on.
-pub(super) fn as_metadata(attrs: &Attributes) -> Result<HashMap<String, String>> {
+fn as_metadata(attrs: &Attributes) -> Result<HashMap<String, String>> {
     let is_plain = |key: &str| !key.starts_with("ARROW:") && !key.starts_with("PARQUET:");
     let plain = attrs.iter().filter(|(key, _)| is_plain(key));
     (plain.map(|(key, value)| Ok((key.into(), array_value_to_string(value, 0)?)))).collect()
@@ -177,7 +192,10 @@ pub(super) async fn with_attributes_in_file(plan: LogicalPlan) -> Result<Logical
         }
         other => return Ok(other),
     };
-    let (attributes, schema) = (attributes(&copy.input).await?, copy.input.schema().clone());
+    let (attributes, schema) = (
+        attributes_in(&copy.input).await?,
+        copy.input.schema().clone(),
+    );
     if attributes.iter().any(|it| it.iter().next().is_some()) {
         let columns = schema
             .columns()
@@ -195,11 +213,8 @@ pub(super) async fn with_attributes_in_file(plan: LogicalPlan) -> Result<Logical
 }
 
 /// The calendar of the `index`th column, if all datasets that its scans choose have dates of one.
-pub(super) async fn calendar(
-    state: &SessionState,
-    plan: &LogicalPlan,
-    index: usize,
-) -> Result<Option<DateKind>> {
+pub async fn calendar(query: &Query, index: usize) -> Result<Option<DateKind>> {
+    let (state, plan) = (&query.state, query.logical.as_ref());
     let mut all = Dating::Unknown;
     for origin in origins(plan, index, keeps_calendar).unwrap_or_default() {
         let mut filters = Vec::new();

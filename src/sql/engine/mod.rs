@@ -4,7 +4,7 @@
 //! would overflow the stack, and show the columns that a registered table has gained.
 
 mod json;
-mod meaning;
+pub(crate) mod meaning;
 mod memory;
 mod named_uris;
 mod overlay;

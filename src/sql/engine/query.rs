@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::DataFusionError;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
@@ -12,17 +12,14 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned, execute_stream};
 use futures::TryStreamExt;
 
-use super::meaning;
 use crate::Result;
-use crate::nd::convert::DateKind;
-use crate::nd::row::Attributes;
 use crate::sql::corrections::{WriteFailure, local_plan, with_watched_inputs};
 use crate::sql::planner::{explain_failed_aggregate, explain_in_plan};
 
 /// A planned statement. Its async methods must run on our runtime.
 pub struct Query {
-    state: SessionState,
-    logical: Arc<LogicalPlan>,
+    pub(super) state: SessionState,
+    pub(super) logical: Arc<LogicalPlan>,
     remote: Option<Remote>,
     /// Made early, to report errors early. A physical plan runs once, so a second run plans again.
     physical: Mutex<Option<Arc<dyn ExecutionPlan>>>,
@@ -51,27 +48,6 @@ impl Query {
     /// The schema of the result.
     pub fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
-    }
-
-    /// For each column that is a variable of a points view, the attributes on which all datasets of
-    /// its table agree.
-    pub async fn attributes(&self) -> Result<Vec<Attributes>> {
-        meaning::attributes(&self.logical).await
-    }
-
-    /// The schema of the result, with those as the metadata of its fields.
-    pub async fn described_schema(&self) -> Result<SchemaRef> {
-        let mut fields = self.schema.fields().to_vec();
-        for (field, attrs) in fields.iter_mut().zip(self.attributes().await?) {
-            let field: &mut Field = Arc::make_mut(field);
-            field.metadata_mut().extend(meaning::as_metadata(&attrs)?);
-        }
-        Ok(Schema::new_with_metadata(fields, self.schema.metadata().clone()).into())
-    }
-
-    /// The calendar of a column of times, if its datasets have dates of one.
-    pub async fn calendar(&self, column: usize) -> Result<Option<DateKind>> {
-        meaning::calendar(&self.state, &self.logical, column).await
     }
 
     /// Whether the statement is run for its effect. Such a one must be executed exactly once.
