@@ -19,7 +19,7 @@ pub use crate::sql::engine;
 use crate::table::Writer;
 pub use crate::table::choose::Chosen;
 pub use crate::table::runtime;
-pub use crate::table::write::{batches_of, with_origin};
+pub use crate::table::write::{Replaced, batches_of, with_origin};
 use crate::{Error, Location, Result, Table};
 
 /// From a dataset as xarray holds it to a row, and back.
@@ -87,10 +87,9 @@ pub fn identity(table: &Table) -> (&Location, u128) {
     (table.absolute_location(), table.committed_at())
 }
 
-/// For a dataset that replaces those with `key`: the source that it keeps, and whether the table
-/// has lossless records.
-pub async fn replaced(writer: &Writer, key: &str) -> Result<(Option<String>, bool)> {
-    Ok((writer.source_to_keep(key).await?, writer.adds_to_records()))
+/// What a dataset with `key` would replace, and whether the table has lossless records.
+pub async fn replaced(writer: &Writer, key: &str) -> Result<(Option<Replaced>, bool)> {
+    Ok((writer.replaced(key).await?, writer.adds_to_records()))
 }
 
 /// The error for a caught panic.

@@ -191,9 +191,9 @@ class Table:
         Raises:
             LanceNdError: Some datasets could not be written. The others are.
         """
-        format, folder = netcdf_format(format), Path(os.fsdecode(output)).expanduser()
-        datasets = subsets(self._native, where, anchor)
-        written, failures = export_datasets(datasets, folder, overwrite, format)
+        failures: list[str] = []
+        format, datasets = netcdf_format(format), subsets(self._native, where, anchor, failures)
+        written = export_datasets(datasets, output, overwrite, format, failures)
         if failures:
             head = f"{len(written)} datasets were exported, and {len(failures)} were not:"
             raise LanceNdError("\n".join([head, *failures[:10]]))
@@ -241,7 +241,7 @@ class Table:
     def set_attrs(
         self, variable: str | None, attrs: Mapping[str, object], where: str | None = None
     ) -> int:
-        """Set attributes in one version, and return the number of datasets. No value changes.
+        """Set attributes in one version, and return the number of rows. No value changes.
 
         Args:
             variable: Whose attributes they are; None for the global ones.
@@ -255,7 +255,7 @@ class Table:
         return self._native.set_attrs(variable, given, removed, where)
 
     def drop_variables(self, variables: str | Sequence[str]) -> int:
-        """Remove variables in one version, and return the number of datasets that had any."""
+        """Remove variables in one version, and return the number of rows that had any."""
         names = [variables] if isinstance(variables, str) else list(variables)
         return self._native.drop_variables(names)
 

@@ -133,8 +133,12 @@ impl PyWriter {
         Ok(())
     }
 
-    /// The source that a dataset with this key keeps, and whether the table has lossless records.
-    fn replaced(&self, py: Python<'_>, key: String) -> PyResult<(Option<String>, bool)> {
+    /// What a dataset with this key would replace, and whether the table has lossless records.
+    fn replaced(
+        &self,
+        py: Python<'_>,
+        key: String,
+    ) -> PyResult<(Option<internal::Replaced>, bool)> {
         self.call(py, |writer| async move {
             internal::replaced(&writer, &key).await
         })

@@ -100,6 +100,14 @@ def test_set_attrs_changes_those_attributes_alone(archive, in_sql):
     assert_holds(lance_nd.open(table.uri), expected | {first: xr.load_dataset(first)})
 
 
+def test_an_attribute_that_a_classic_file_cannot_hold_makes_it_netcdf4(tmp_path, uri):
+    cast("a").to_netcdf(tmp_path / "a.nc", format="NETCDF3_CLASSIC")
+    lance_nd.ingest(tmp_path / "a.nc", uri)
+    table = lance_nd.open(uri)
+    table.set_attrs(None, {"u": np.uint8(200)})
+    assert xr.load_dataset(*table.export(tmp_path / "out")).attrs["u"] == 200
+
+
 def test_an_export_has_the_new_attributes(archive, tmp_path):
     table, _, expected = archive
     table.set_attrs("temp", {"units": None, "long_name": "température"})
@@ -116,6 +124,7 @@ def test_an_export_has_the_new_attributes(archive, tmp_path):
     ("variable", "attrs", "message"),
     [
         ("time", {"units": "days since 1900-01-01"}, "was applied to its values"),
+        ("time", {"calendar": "noleap"}, "was applied to its values"),
         ("temp", {"_FillValue": None}, "was applied to its values"),
         ("temp", {"coordinates": "lat"}, "which variables are coordinates"),
         ("TEMP", {"a": 1}, "so write 'temp'"),
@@ -146,6 +155,8 @@ def test_rows_without_a_record_keep_the_kind_of_their_attributes(uri):
     assert [it["v"] and it["v"]["attrs"]["units"] for it in stored] == ["m", "m", None, "m"]
     with pytest.raises(lance_nd.SchemaMismatchError, match="'n' would have to change"):
         table.set_attrs(None, {"n": "two"}, "__global_attrs__.n = 2")
+    with pytest.raises(lance_nd.SchemaMismatchError, match="from int64 to float64"):
+        table.set_attrs(None, {"n": 2**60 + 1})
     assert table.drop_variables("v") == 3
     assert [dict(it.sizes) for it in read(table)] == [{}] * 4
 
@@ -182,7 +193,7 @@ def test_siblings_groups_and_fields_are_edited_with_their_variable(tmp_path, uri
         tree = table.get_tree(key)
         assert (tree["v"].attrs, tree["p"].attrs) == ({"k": "1"}, {"k": "both"})
         assert (tree.attrs, tree["g"].attrs) == ({}, {"title": "inner"})
-    copy = table.copy(tmp_path / "copy.lance")
+    copy = table.copy(tmp_path / "copy.lance", "v__text IS NOT NULL")
     copy.drop_variables(["v", "p.a"])
     assert copy.variables() == ["p.b", "g/w"]
     tree = copy.get_tree(tmp_path / "t.nc")
@@ -252,6 +263,49 @@ def test_a_keyed_write_replaces_the_dataset_until_its_file_changes(archive):
     os.utime(second, (0, 0))
     assert ingest().replaced == 1
     assert_holds(lance_nd.open(table.uri), expected | {second: xr.load_dataset(second)})
+
+
+def test_a_file_is_written_back_whole_under_any_path_to_it(tmp_path, uri, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    root = profile(0).assign(depth=("z", np.arange(2000)))
+    inner = xr.Dataset({"w": (("time", "own"), np.ones((4, 2)), {"units": "m"})}, attrs={"a": 1})
+    xr.DataTree.from_dict({"/": root, "g": inner, "g/h": inner}).to_netcdf("a.nc")
+    lance_nd.ingest("a.nc", uri)
+    before, dims = lance_nd.open(uri), f"SELECT name, dims FROM nd_variables('{uri}') ORDER BY 1"
+    expected = rows(dims)
+    with lance_nd.append(uri) as writer:
+        writer.write(before.get_tree("a.nc").chunk(time=3), chunks=["time"], key=Path("a.nc"))
+    assert (writer.table.keys(), len(writer.table), rows(dims)) == (before.keys(), 2, expected)
+    xr.testing.assert_identical(writer.table.get_tree("a.nc"), xr.load_datatree("a.nc"))
+    with lance_nd.append(uri) as writer, pytest.warns(UserWarning, match="loses its groups"):
+        writer.write(root, key="a.nc")
+    assert lance_nd.ingest("a.nc", uri).unchanged == len(writer.table) == 1
+
+
+def test_a_keyed_write_in_sql_keeps_what_it_does_not_change(archive):
+    table, _, expected = archive
+    first = next(iter(expected))
+
+    def write(columns, where):
+        query = f"SELECT {columns} FROM nd_datasets('{table.uri}') WHERE {where}"
+        rows(
+            "SELECT * FROM nd_write($1, $2, 'append', {'replace_keys': true})",
+            params=[table.uri, query],
+        )
+
+    changed = """* EXCEPT (junk, lat, __global_attrs__), nd_array(1.5, [], []) AS lat,
+        nd_array([1, NULL], ['n'], [2], {'k': 'v'}) AS more, {'title': 'new'} AS __global_attrs__"""
+    if len(table) > 3:
+        with pytest.raises(lance_nd.LanceNdError, match="needs all chunks"):
+            write("*", "junk.values = 0")
+        with pytest.raises(lance_nd.LanceNdError, match="a chunk its variables unchanged"):
+            write(changed, f"_key = '{first}'")
+        write("*", f"_key = '{first}'")
+    else:
+        write(changed, f"_key = '{first}'")
+        new = expected[first].drop_vars("junk").assign_coords(lat=1.5).drop_attrs(deep=False)
+        expected[first] = new.assign(more=("n", [1, np.nan], {"k": "v"})).assign_attrs(title="new")
+    xr.testing.assert_identical(lance_nd.open(table.uri).get(first), expected[first])
 
 
 def test_a_keyed_write_in_sql(tmp_path, uri):

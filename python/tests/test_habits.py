@@ -24,6 +24,7 @@ def test_a_pickle_stays_at_its_version_in_any_process(tmp_path, monkeypatch):
     monkeypatch.chdir("/")
     assert in_process(names, table) == names(pickle.loads(pickled)) == ["a"]
     assert (in_process(count, points), count(points)) == (4, 8)
+    assert len(pl.DataFrame(points)) == 4
     with pytest.raises(lance_nd.LanceNdError, match="read-only"):
         pickle.loads(pickled).delete("true")
     shutil.rmtree(tmp_path / "t.lance")

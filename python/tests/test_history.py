@@ -28,15 +28,15 @@ def changes(uri, *versions):
 
 
 def test_tags_are_those_of_lance_and_outlast_a_clean_up(uri):
-    create(uri, [cast("a")]).tag("paper-é.1")
+    create(uri, [cast("a")]).tag("paper-1.0")
     append(uri, [cast("b")])
     lance.dataset(uri).tags.create("theirs", 2)
     append(uri, [cast("c")])
     table = append(uri, [cast("d")])
     assert rows(f"SELECT * FROM nd_tag('{uri}', 'now')") == [(4,)]
-    expected = {"now": 4, "paper-é.1": 1, "theirs": 2}
+    expected = {"now": 4, "paper-1.0": 1, "theirs": 2}
     assert table.tags() == dict(rows(f"SELECT * FROM nd_tags('{uri}')")) == expected
-    assert lance.dataset(uri, version="paper-é.1").count_rows() == 1
+    assert lance.dataset(uri, version="paper-1.0").count_rows() == 1
     assert table.cleanup_old_versions(timedelta(0))["old_versions"] == 1
     assert names(table.checkout("theirs")) == ["a", "b"]
     for reader in "nd_datasets('{}', {})", "nd_points('{}', 'temp', {})":
@@ -45,7 +45,7 @@ def test_tags_are_those_of_lance_and_outlast_a_clean_up(uri):
     declare = f"CREATE EXTERNAL TABLE t STORED AS LANCE_ND LOCATION '{uri}'"
     assert rows(f"{declare} OPTIONS ('nd.tag' 'theirs'); SELECT count(*) FROM t") == [(2,)]
     assert "version 2," in CliRunner().invoke(main, ["info", uri, "--tag", "theirs"]).output
-    assert rows(f"SELECT * FROM nd_restore('{uri}', 'paper-é.1')") == [(1, 5)]
+    assert rows(f"SELECT * FROM nd_restore('{uri}', 'paper-1.0')") == [(1, 5)]
     table.untag("now")
     assert rows(f"SELECT * FROM nd_untag('{uri}', 'theirs')") == [(2,)]
     table.cleanup_old_versions(timedelta(0))
@@ -63,6 +63,8 @@ def test_a_tag_never_moves_and_never_leaves_its_folder(uri):
         for call in table.tag, table.untag, table.checkout:
             with pytest.raises(lance_nd.LanceNdError, match="cannot be a tag"):
                 call(name)
+    with pytest.raises(lance_nd.LanceNdError, match="ASCII"):
+        table.tag("révision")
     with pytest.raises(lance_nd.LanceNdError, match="has no tag 'b'; it has 'a'"):
         table.checkout("b")
     table.cleanup_old_versions(timedelta(0))

@@ -94,6 +94,7 @@ LAYOUTS = {
     "a coordinate that varies": lambda: [
         month(number).assign_coords(height=1.0 + number) for number in range(3)
     ],
+    "a scalar in one": lambda: [month(0).drop_vars("height"), month(1)],
     "unlike types": lambda: [month(0).assign(land=lambda it: it.land.astype("i4")), month(1)],
     "text": lambda: [
         month(number).assign(flag=lambda it, n=number: it.time.dt.day.astype(str) + "x" * n)
@@ -162,6 +163,7 @@ def test_variables_leave_out_the_datasets_without_them(tmp_path):
     other = month(0, "noleap", name="pr")
     files, table = ingested(tmp_path, [month(0), other, month(1)])
     assert_equal_view(table.to_xarray(variables=["tas"]), combined(files[::2])[["tas"]])
+    assert xr.open_dataset(table, engine="lance_nd", variables="lat")["lat"].size == 3
     dropped = xr.open_dataset(table.uri, key=files[1], drop_variables="land")
     assert_equal_view(dropped, xr.load_dataset(files[1], drop_variables="land"))
     with pytest.raises(lance_nd.LanceNdError, match="has the variable 'TAS'"):
@@ -183,7 +185,7 @@ def test_variables_leave_out_the_datasets_without_them(tmp_path):
         (lambda: month(1, lat=(50.0, 70.0, 60.0)), "is not sorted"),
         (lambda: month(1).isel(bnds=[0]), "'bnds' has the sizes 2 and 1"),
         (lambda: month(1).transpose("lon", ...), "has the dimensions"),
-        (lambda: month(1).drop_vars("height"), "only one of them has the coordinate 'height'"),
+        (lambda: month(1).assign_coords(w=("lon", [1] * 4)), "only the first has the coordinate"),
         (lambda: month(1).assign(tas=lambda it: it.tas.assign_attrs(units="C")), "'K' and 'C'"),
         (lambda: month(0, name="uas").assign_coords(height=10.0), "'height' is 2.0 in the first"),
     ],
@@ -248,6 +250,19 @@ def test_a_view_is_written_without_the_packing_of_its_first_file(tmp_path):
     files, table = ingested(tmp_path, [month(0), month(23).assign(tas=lambda it: it.tas + 900)])
     table.to_xarray().to_netcdf(tmp_path / "all.nc")
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "all.nc"), combined(files))
+
+
+def test_a_valid_range_in_packed_units_hides_no_value(tmp_path):
+    datasets = [month(0), month(1)]
+    for dataset in datasets:
+        dataset["tas"].attrs["valid_range"] = np.int16([1000, 32000])
+        dataset["tas"].encoding |= {"scale_factor": 0.01, "add_offset": 200.0}
+    files, table = ingested(tmp_path, datasets)
+    query = f"SELECT time, lat, lon, tas FROM nd_points('{table.uri}', 'tas')"
+    for found in table.to_xarray(), lance_nd.sql(query).to_xarray(["time", "lat", "lon"]):
+        found.to_netcdf(tmp_path / "all.nc")
+        with netCDF4.Dataset(tmp_path / "all.nc") as file:
+            np.testing.assert_allclose(file["tas"][:].filled(np.nan), combined(files)["tas"])
 
 
 def test_unwritten_cells_and_groups(tmp_path, uri):

@@ -55,19 +55,19 @@ def test_edits_tags_and_the_lazy_view(remote, tmp_path):
     with lance_nd.create(uri, casting="lossless", **storage) as writer:
         writer.write(cast("a").assign(junk=1), key="a")
     table = writer.table
-    table.tag("é.1")
+    table.tag("v.1")
     table.set_attrs("temp", {"seen": 1})
     table.drop_variables("junk")
     assert table.cleanup_old_versions(timedelta(0))["old_versions"] == 1
-    assert table.tags() == {"é.1": 1}
-    changes = lance_nd.sql(f"SELECT * FROM nd_changes('{uri}', 'é.1')", **storage)
+    assert table.tags() == {"v.1": 1}
+    changes = lance_nd.sql(f"SELECT * FROM nd_changes('{uri}', 'v.1')", **storage)
     assert changes.to_arrow().to_pylist() == [{"_key": "a", "change": "replaced"}]
     expected = cast("a")
     expected["temp"].attrs["seen"] = 1
     for copy in table.copy(f"{uri}.copy"), table.copy(tmp_path / "here"):
         assert pickle.loads(pickle.dumps(copy.to_xarray())).identical(expected)
-    assert "junk" in xr.open_dataset(uri, engine="lance_nd", tag="é.1", **storage)
-    table.untag("é.1")
+    assert "junk" in xr.open_dataset(uri, engine="lance_nd", tag="v.1", **storage)
+    table.untag("v.1")
     assert table.tags() == {}
 
 

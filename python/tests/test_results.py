@@ -89,8 +89,23 @@ def test_a_result_minus_its_source_is_zero_everywhere(runs, calendar):
     assert found["last"][-1] == source.time[-1]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT time FROM POINTS WHERE __global_attrs__.model IN (SELECT '360_day')",
+        "SELECT time FROM (VALUES ('360_day')) v (m) JOIN POINTS p ON p.__global_attrs__.model = m",
+        "SELECT p.time FROM POINTS p JOIN POINTS q USING (_dataset) WHERE q._dataset = 0",
+        "WITH a AS (SELECT time, _dataset d FROM POINTS) SELECT time FROM a WHERE d = 0 ORDER BY 1",
+    ],
+)
+def test_the_calendar_is_that_of_the_datasets_that_are_left(runs, text):
+    assert set(query(runs, text).to_xarray()["time"].values) == set(run("360_day").time.values)
+
+
 def test_times_of_several_calendars_stay_as_sql_has_them(runs):
     assert query(runs, "SELECT time FROM POINTS").to_xarray()["time"].dtype.kind == "M"
+    zoned = "SELECT time AT TIME ZONE '+01:00' AS t FROM POINTS WHERE _dataset = 0"
+    assert query(runs, zoned).to_xarray()["t"].dtype.kind == "M"
 
 
 def test_coords_give_a_regular_grid(runs):

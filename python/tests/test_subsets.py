@@ -190,3 +190,57 @@ def test_what_cannot_be_written_is_named_and_the_rest_is(uri, tmp_path):
         table.export(tmp_path / "out")
     with pytest.raises(ValueError, match="format must be one of"):
         table.export(tmp_path / "out", format="zarr")
+    with pytest.raises(ValueError, match="local path"):
+        table.export(f"file://{tmp_path}/out")
+
+
+def test_bad_counts_and_attributes_do_not_stop_an_export(uri, tmp_path):
+    good = xr.Dataset({"v": ("obs", [1, 2]), "n": ("cast", [2], {"sample_dimension": "obs"})})
+    bad = [good.assign(n=good.n.copy(data=[3])), good.assign_attrs(words=["a", "b"])]
+    table = create(uri, [*bad, good], casting="lossless")
+    with pytest.raises(lance_nd.LanceNdError, match=r"(?s)counts in 'n'.*'words' is a list"):
+        table.export(tmp_path / "out", "v > 1", "v", "NETCDF3_CLASSIC")
+    (file,) = (tmp_path / "out").iterdir()
+    assert xr.load_dataset(file)["n"].values.tolist() == [1]
+
+
+def test_missing_cells_stay_missing_in_a_classic_format(tmp_path, uri):
+    times = xr.Dataset({"t": ("x", np.array(["2001-01-01", "NaT", "2001-01-02"], "M8[ns]"))})
+    times.to_netcdf(tmp_path / "a.nc", unlimited_dims=["x"])
+    with netCDF4.Dataset(tmp_path / "a.nc", "a") as file:
+        file.createDimension("y", None)
+        for dtype, fill in ("u1", 255), ("u2", None), ("u4", None), ("i8", None), ("u8", 2**64 - 1):
+            variable = file.createVariable(dtype, dtype, ("y", "x"), fill_value=fill)
+            variable[0, :2], variable.flag_masks = [1, 200], np.array([1, 2], dtype)
+    lance_nd.ingest(tmp_path / "a.nc", uri)
+    (written,) = lance_nd.open(uri).export(tmp_path / "out", format="NETCDF3_CLASSIC")
+    xr.testing.assert_equal(xr.load_dataset(written)["t"], times["t"])
+    with netCDF4.Dataset(written) as file:
+        for name in file.variables.keys() - {"t"}:
+            assert file[name][:].tolist() == [[1, 200, None]]
+            assert file[name].flag_masks.dtype == file[name].dtype
+
+
+def test_geometries_and_gathered_cells_follow_a_trim(uri):
+    names = {"node_coordinates": "x", "node_count": "nodes", "part_node_count": "parts"}
+    lines = xr.Dataset(
+        {
+            "shape": ((), 0, names),
+            "id": ("line", [0, 1, 2]),
+            "nodes": ("line", [2, 2, 5]),
+            "parts": ("part", [2, 2, 3, 2]),
+            "x": ("node", np.arange(9.0)),
+        }
+    )
+    soil = xr.Dataset(
+        {"height": (("lat", "lon"), np.arange(6).reshape(3, 2)), "wet": ("land", [10, 20, 30])},
+        {"land": ("land", [1, 2, 5], {"compress": "lat lon"})},
+    )
+    table = create(uri, [lines, soil], casting="lossless")
+    ((_, found),) = table.select("id <> 1", "id")
+    xr.testing.assert_identical(
+        found, lines.isel(line=[0, 2], part=[0, 2, 3], node=[0, 1, 4, 5, 6, 7, 8])
+    )
+    ((_, found),) = table.select("height >= 2", "height")
+    assert found["height"].values.ravel()[found["land"]].tolist() == [2, 5]
+    assert found["wet"].values.tolist() == [20, 30]

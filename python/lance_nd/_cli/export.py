@@ -1,7 +1,6 @@
 """`lance-nd export`"""
 
 import sys
-from pathlib import Path
 
 import click
 
@@ -14,7 +13,7 @@ from .options import open_at, storage_option, version_options
 
 @click.command("export")
 @click.argument("table")
-@click.argument("output", type=click.Path(path_type=Path))
+@click.argument("output", type=click.Path())
 @click.option("--key", "keys", multiple=True, help="Only the dataset with this key.")
 @click.option("--filter", metavar="SQL", help="Only the datasets that match, in Lance SQL.")
 @click.option(
@@ -35,7 +34,7 @@ from .options import open_at, storage_option, version_options
 @storage_option
 def command(
     table: str,
-    output: Path,
+    output: str,
     keys: tuple[str, ...],
     filter: str | None,
     where: str | None,
@@ -53,10 +52,12 @@ def command(
     if by_lance and (where is not None or anchor is not None):
         raise click.UsageError("--where and --anchor do not go with --key or --filter")
     format, native = netcdf_format(format), open_at(table, storage, version, tag)._native
-    datasets = (
-        by_key_or_filter(native, keys, filter) if by_lance else subsets(native, where, anchor)
-    )
-    written, failures = export_datasets(datasets, output, overwrite, format)
+    failures: list[str] = []
+    if by_lance:
+        datasets = by_key_or_filter(native, keys, filter)
+    else:
+        datasets = subsets(native, where, anchor, failures)
+    written = export_datasets(datasets, output, overwrite, format, failures)
     for failure in failures:
         click.echo(printable(f"failed: {failure}"), err=True)
     click.echo(f"{len(written)} exported")

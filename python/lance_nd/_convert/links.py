@@ -40,3 +40,19 @@ def links_of(dataset: xr.Dataset) -> list[Link]:
         if isinstance(instances, str) and variable.ndim == 1:
             links.append(Link(name, False, variable.dims[0], named(name, instances)))
     return links
+
+
+def geometry_links(dataset: xr.Dataset) -> tuple[list[Link], list[Link]]:
+    """The variables that count the nodes of CF's geometries, and those of their parts."""
+    nodes: list[Link] = []
+    parts: list[Link] = []
+    for name, container in dataset.variables.items():
+        prefix = str(name)[: str(name).rfind("/") + 1]
+        first = next(iter(str(container.attrs.get("node_coordinates", "")).split()), "")
+        coordinate = dataset.variables.get(prefix + first)
+        for key, found in ("node_count", nodes), ("part_node_count", parts):
+            count = f"{prefix}{container.attrs.get(key, '')}"
+            if coordinate is not None and count in dataset.variables:
+                dims = (*coordinate.dims, *dataset.variables[count].dims)
+                found += [Link(count, True, dims[0], dims[1])] if len(dims) == 2 else []
+    return nodes, parts

@@ -15,13 +15,15 @@ from .._convert.arrays import Array
 
 def on_labels(grid: xr.Dataset, dims: Sequence[str], coords: Mapping[Any, Any]) -> xr.Dataset:
     """`grid` with exactly these labels, and NaN in the cells that it lacks."""
+    if not isinstance(coords, Mapping):
+        raise TypeError(f"coords must be a dict of labels, not {type(coords).__name__}")
     if not isinstance(coords, xr.Coordinates | xr.Dataset):
         for name in coords.keys() - set(dims):
             raise ValueError(f"coords has {name!r}, which is not among the dims {list(dims)}")
     for dim in (dim for dim in dims if dim in coords):
         labels = np.asarray(coords[dim])
-        if labels.ndim != 1:
-            raise ValueError(f"coords[{dim!r}] must have one dimension")
+        if labels.ndim != 1 or pd.isna(labels).any():
+            raise ValueError(f"coords[{dim!r}] must have one dimension, and no missing label")
         places = _places(dim, grid[dim].values, labels)
         attrs = getattr(coords[dim], "attrs", None) or grid[dim].attrs
         grid = grid.assign_coords({dim: places}).reindex({dim: np.arange(labels.size)})
@@ -40,7 +42,7 @@ def _places(dim: Hashable, found: Array, labels: Array) -> Array:
         order = np.argsort(labels)
         ordered = labels[order].astype(np.float64)
         step = np.diff(ordered).min(initial=np.inf)
-        tolerance = min(np.abs(ordered).max() * 2.0**-22, step / 100)
+        tolerance = min(np.abs(ordered[np.isfinite(ordered)]).max(initial=0) * 2.0**-22, step / 100)
         wanted = pd.Index(found.astype(np.float64))
         near = pd.Index(ordered).get_indexer(wanted, "nearest", tolerance=tolerance)
         places = np.where(near < 0, -1, order[near])

@@ -16,7 +16,8 @@ class Points:
     Query it with `lance_nd.sql(query, tables={"obs": points})`, or register it in a
     `datafusion.SessionContext`. Polars and DuckDB read all its rows as an Arrow stream.
 
-    A pickle holds the storage options, and stays at the version that the view was made from.
+    That stream and a pickle stay at the version of the `Table`; in SQL the view follows the latest,
+    as the table does. A pickle holds the storage options.
     """
 
     __module__ = "lance_nd"
@@ -40,7 +41,8 @@ class Points:
         return pa.schema(self._native)
 
     def _all_rows(self) -> NativeQuery:
-        return run_sql("SELECT * FROM points", {"points": self._native}, {}, {}, None, [], [])
+        view = NativeView.points(*self._arguments)
+        return run_sql("SELECT * FROM points", {"points": view}, {}, {}, None, [], [])
 
     def __arrow_c_schema__(self) -> object:
         return self._all_rows().__arrow_c_schema__()

@@ -63,8 +63,12 @@ def dask_chunks(
     dims: Iterable[str],
     on_drop: OnDrop = "warn",
     keep_coords: bool = False,
+    reassembles: bool = False,
 ) -> Sequence[Chunk]:
-    """The dask chunks over `dims`, the first outermost, without the variables that do not fit."""
+    """The dask chunks over `dims`, the first outermost.
+
+    They lack the variables that do not fit, unless the dataset is to be put together again.
+    """
     if on_drop not in get_args(OnDrop):
         raise ValueError(f"on_drop must be 'warn', 'raise' or 'ignore', but is {on_drop!r}")
     if isinstance(dims, Mapping):
@@ -78,7 +82,7 @@ def dask_chunks(
         name
         for name, variable in dataset.variables.items()
         if not (cut.issuperset(variable.dims) or cut.issubset(variable.dims))
-        and not (keep_coords and name in dataset.coords)
+        and not (reassembles or (keep_coords and name in dataset.coords))
     ]
     kept = dataset.drop_vars(dropped)
     sizes = {dim: _dask_sizes(dim, kept, dataset) for dim in names}
@@ -99,7 +103,7 @@ def dask_chunks(
             raise ValueError(message)
         warnings.warn(message, UserWarning, stacklevel=3)
     # Counts are right for a chunk only with its position.
-    return _Chunks(kept, sizes, reassembles=bool(links_of(kept)))
+    return _Chunks(kept, sizes, reassembles or bool(links_of(kept)))
 
 
 def _dask_sizes(dim: str, kept: xr.Dataset, whole: xr.Dataset) -> Sequence[int]:

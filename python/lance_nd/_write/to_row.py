@@ -18,14 +18,11 @@ class RowRules(NamedTuple):
     lossless: bool
     #: The key and the source of all of them.
     origin: tuple[str, str | None] | None = None
+    context: Context | None = None
 
     def row(self, data: xr.Dataset | Chunk | NdRecordBatch, copy: bool = True) -> NdRecordBatch:
-        """`to_row`. The chunks of a dataset with a key are to be put together again."""
-        if self.origin is not None and isinstance(data, Chunk):
-            data = data._replace(reassembles=True)
-        elif self.origin is not None and isinstance(data, NdRecordBatch) and data._position():
-            raise ValueError("key= takes a whole dataset, but this row is a chunk of one")
-        return to_row(data, lossless=self.lossless, copy=copy)
+        """`to_row` by these rules."""
+        return to_row(data, lossless=self.lossless, copy=copy, context=self.context)
 
 
 def to_row(

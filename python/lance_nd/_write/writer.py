@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import xarray as xr
 
@@ -12,12 +12,15 @@ from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
 from .._table import Table
 from .._types import ArrowData, Casting, ColumnOptions, Mode, PathLike, StorageOptions
 from .chunks import Chunk, OnDrop, dask_chunks
+from .keyed import keyed
 from .settings import WriterSettings
 from .to_row import RowRules
 from .undo import all_or_nothing
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Data: TypeAlias = xr.Dataset | NdRecordBatch | Sequence[xr.Dataset | NdRecordBatch] | ArrowData
 
 # Rows go to the native writer in groups: one call for many small datasets, one for each large one.
 GROUP_BYTES = 8 << 20
@@ -46,13 +49,13 @@ class Writer:
 
     def write(
         self,
-        data: xr.Dataset | NdRecordBatch | Sequence[xr.Dataset | NdRecordBatch] | ArrowData,
+        data: "Data | xr.DataTree",
         chunks: Sequence[str] | None = None,
         on_drop: OnDrop = "warn",
         *,
         keep_coords: bool = False,
         client: "Client | None" = None,
-        key: str | None = None,
+        key: PathLike | None = None,
     ) -> None:
         """Write all the datasets of `data`, or none if it raises. Readers see them after `finish`.
 
@@ -63,34 +66,31 @@ class Writer:
                 other dimension but not all of these.
             keep_coords: Repeat such variables in every row if they are coordinates.
             client: A Dask client whose workers compute and write the chunks.
-            key: The key of the one dataset in `data`. It replaces the dataset that has this key,
-                and keeps its source: an ingest leaves it alone until that file changes.
+            key: The key of the one dataset in `data`, which may then be a DataTree too. It replaces
+                the dataset that has this key, and keeps its source: an ingest leaves it alone until
+                that file changes. With `chunks`, no variable is left out.
         """
         if client is not None and chunks is None:
             raise ValueError("client= writes a chunked dataset: give chunks= too")
-        if key is not None:
-            if not isinstance(key, str):
-                raise TypeError(f"key must be a str, not {_kind(key)}")
-            if not isinstance(data, xr.Dataset | NdRecordBatch):
-                raise TypeError(f"key= takes one Dataset or NdRecordBatch, not {_kind(data)}")
         with self._lock, all_or_nothing(self._native):
             rules = RowRules(self._settings.lossless)
             if key is not None:
-                source, has_records = self._native.replaced(key)
-                rules = RowRules(rules.lossless or has_records, (key, source))
+                data, rules = keyed(self._native, data, key, rules.lossless)
             if chunks is not None:
                 chunked = []
                 for dataset in data if isinstance(data, Sequence) else [data]:
                     if not isinstance(dataset, xr.Dataset):
                         raise TypeError(f"chunks= needs an xarray.Dataset, not {_kind(dataset)}")
-                    chunked.append(dask_chunks(dataset, chunks, on_drop, keep_coords))
+                    chunked.append(
+                        dask_chunks(dataset, chunks, on_drop, keep_coords, key is not None)
+                    )
                 self._write_chunks((chunk for own in chunked for chunk in own), rules, client)
             elif _is_arrow(data):
                 self._native.write_arrow(data)
             else:
                 self._write_rows(_datasets(data), rules)
-            if key is not None:
-                self._native.remove_key(key)
+            if rules.origin is not None:
+                self._native.remove_key(rules.origin[0])
 
     def _write_chunks(
         self, chunks: Iterable[Chunk], rules: RowRules, client: "Client | None"

@@ -37,7 +37,7 @@ class LanceNdBackend(BackendEntrypoint):
         tag: str | None = None,
         storage_options: StorageOptions | None = None,
     ) -> xr.Dataset:
-        table = filename_or_obj
+        table = getattr(filename_or_obj, "_native", filename_or_obj)
         if not isinstance(table, NativeTable):
             table = NativeTable(*location(table, storage_options))
         if version is not None and tag is not None:

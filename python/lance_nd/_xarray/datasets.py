@@ -59,13 +59,18 @@ def _rows(table: NativeTable, key: PathLike) -> list[NdRecordBatch]:
 
 
 def _find(key: PathLike, look_up: Callable[[str], _Found]) -> _Found:
+    for name in spellings(key):
+        if len(found := look_up(name)):
+            return found
+    raise KeyError(key)
+
+
+def spellings(key: PathLike) -> Iterator[str]:
+    """The key as it is given and, if it is the path of a file, that file's default key."""
     name = os.fsdecode(key)
-    found = look_up(name)
-    if not len(found) and _is_on_disk(name):
-        found = look_up(os.path.realpath(name))
-    if not len(found):
-        raise KeyError(key)
-    return found
+    yield name
+    if _is_on_disk(name):
+        yield os.path.realpath(name)
 
 
 def _is_on_disk(path: str) -> bool:

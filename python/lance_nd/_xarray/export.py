@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._lance_nd import LanceNdError
+from .._types import PathLike
 from .datasets import Loaded
 from .netcdf import write_groups
 
@@ -36,13 +37,19 @@ def netcdf_format(given: str | None) -> str | None:
 
 
 def export_datasets(
-    datasets: Iterator[Loaded], output: Path, overwrite: bool, format: str | None
-) -> tuple[list[Path], list[str]]:
-    """Write one file if `output` has a NetCDF suffix, or else a folder of files.
+    datasets: Iterator[Loaded],
+    output: PathLike,
+    overwrite: bool,
+    format: str | None,
+    failures: list[str],
+) -> list[Path]:
+    """Write one file if `output` has a NetCDF suffix, or else a folder of files, and return them.
 
-    Returns:
-        The files written, and a message for each dataset that was not.
+    `failures` gets a message for each dataset that was not written.
     """
+    if "://" in os.fsdecode(output):
+        raise ValueError("an export goes to a local path, not to a URI")
+    output = Path(os.fsdecode(output)).expanduser()
     with warnings.catch_warnings():
         # They are about datasets that the user never sees, such as one with a dimension twice.
         warnings.simplefilter("ignore")
@@ -50,17 +57,18 @@ def export_datasets(
             first = next(datasets, None)
             if first is None or next(datasets, None) is not None:
                 found = "no dataset matches" if first is None else "more than one dataset matches"
+                found = failures[0] if first is None and failures else found
                 raise LanceNdError(f"{output} can hold one dataset, but {found}")
-            return [_write(first, output, overwrite, format)], []
+            return [_write(first, output, overwrite, format)]
         taken: set[str] = set()
-        written, failures = [], []
+        written = []
         for number, dataset in enumerate(datasets):
             name = dataset.key or f"{number:06}"
             try:
                 written.append(_write(dataset, output / _file_name(name, taken), overwrite, format))
             except Unwritten as error:
                 failures.append(f"{name}: {error}")
-        return written, failures
+        return written
 
 
 def _file_name(key: str, taken: set[str]) -> str:

@@ -6,24 +6,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 
 import numpy as np
+import xarray as xr
 
 from .._convert.from_row import to_grouped
 from .._convert.groups import Grouped
-from .._convert.links import links_of
+from .._convert.links import geometry_links, links_of
 from .._lance_nd import LanceNdError, NativeChoice, NativeTable, NdRecordBatch, read_rows
 from .._types import Position
 from .datasets import Loaded, loaded
 from .reassemble import joined
-from .trim import trim
+from .trim import Untrimmable, trim
 
 
-def subsets(table: NativeTable, where: str | None, anchor: str | None) -> Iterator[Loaded]:
-    """The condition is checked and run at once. The datasets are read as they are asked for."""
+def subsets(
+    table: NativeTable, where: str | None, anchor: str | None, failures: list[str] | None = None
+) -> Iterator[Loaded]:
+    """The condition is checked and run at once. The datasets are read as they are asked for.
+
+    One that cannot be trimmed raises, unless there is a list of `failures` to add it to.
+    """
     table = table.pinned().thorough()
-    return _read(table, NativeChoice(table, where, anchor), anchor is not None)
+    return _read(table, NativeChoice(table, where, anchor), anchor is not None, failures)
 
 
-def _read(table: NativeTable, choice: NativeChoice, trims: bool) -> Iterator[Loaded]:
+def _read(
+    table: NativeTable, choice: NativeChoice, trims: bool, failures: list[str] | None
+) -> Iterator[Loaded]:
     def is_cut(index: int) -> bool:
         return trims and len(choice[index][1]) > 1
 
@@ -41,8 +49,17 @@ def _read(table: NativeTable, choice: NativeChoice, trims: bool) -> Iterator[Loa
                     found = _trimmed(found, choice.cells(index)[1]) if trims else found
             except LanceNdError as error:
                 error.args = (f"{f'dataset {own[0]}' if key is None else repr(key)}: {error}",)
-                raise
-            yield found
+                if failures is None or not isinstance(error, Untrimmable):
+                    raise
+                failures.append(str(error))
+            else:
+                yield found
+
+
+def _has_links(dataset: xr.Dataset) -> bool:
+    """Whether the positions along one dimension may depend on those along another."""
+    is_gathered = any("compress" in it.attrs for it in dataset.variables.values())
+    return bool(is_gathered or links_of(dataset) or any(geometry_links(dataset)))
 
 
 def _trimmed(whole: Loaded, kept: Mapping[str, Sequence[int]]) -> Loaded:
@@ -72,7 +89,7 @@ def _trimmed_chunks(
     ]
     rows = read_rows(table, needed)
     first = next(rows)
-    if links_of(to_grouped(first).flat):
+    if _has_links(to_grouped(first).flat):
         return _trimmed(loaded(key, list(read_rows(table, numbers))), matches)
 
     def part(row: NdRecordBatch) -> tuple[Grouped, Position]:

@@ -10,9 +10,13 @@ import xarray as xr
 from netCDF4 import default_fillvals
 
 from .._convert.arrays import Array
-from .._convert.links import Link, links_of
+from .._convert.links import Link, geometry_links, links_of
 from .._convert.to_xarray import assemble
 from .._lance_nd import LanceNdError
+
+
+class Untrimmable(LanceNdError):
+    """The counts or indexes of a dataset do not fit it."""
 
 
 def trim(dataset: xr.Dataset, kept: Mapping[str, Sequence[int] | Array]) -> xr.Dataset:
@@ -24,6 +28,7 @@ def trim(dataset: xr.Dataset, kept: Mapping[str, Sequence[int] | Array]) -> xr.D
         if dim in dataset.sizes:
             masks.setdefault(dim, np.zeros(dataset.sizes[dim], bool))[positions] = True
     variables = dict(dataset.variables)
+    variables.update(_follow_gathering(dataset, masks))
     variables.update(_follow_links(dataset, masks))
     indexers = {dim: np.flatnonzero(mask) for dim, mask in masks.items() if not mask.all()}
     variables = {name: _taken(variable, indexers) for name, variable in variables.items()}
@@ -40,10 +45,41 @@ def _taken(variable: xr.Variable, indexers: Mapping[Hashable, Array]) -> xr.Vari
     return xr.Variable(variable.dims, values, variable.attrs, variable.encoding, fastpath=True)
 
 
+def _follow_gathering(
+    dataset: xr.Dataset, masks: dict[Hashable, Array]
+) -> dict[Hashable, xr.Variable]:
+    """The same as `_follow_links`, for CF's lists of the cells of a grid that have values."""
+    changed = {}
+    for name, variable in dataset.variables.items():
+        dims = str(variable.attrs.get("compress", "")).split()
+        is_list = variable.ndim == 1 and variable.dtype.kind in "iu"
+        if is_list and set(dims) <= dataset.sizes.keys() and not masks.keys().isdisjoint(dims):
+            along = [masks.get(dim, np.ones(dataset.sizes[dim], bool)) for dim in dims]
+            try:
+                cells = np.unravel_index(variable.values, [len(mask) for mask in along])
+            except ValueError:
+                raise Untrimmable(
+                    f"the indexes in {name!r} do not fit, so it cannot be trimmed"
+                ) from None
+            stays, numbers = (
+                masks.get(variable.dims[0], True),
+                np.zeros_like(variable.values, np.intp),
+            )
+            for mask, own in zip(along, cells, strict=True):
+                stays, numbers = stays & mask[own], numbers * mask.sum() + np.cumsum(mask)[own] - 1
+            masks[variable.dims[0]] = np.asarray(stays)
+            changed[name] = variable.to_base_variable().copy(data=numbers.astype(variable.dtype))
+    return changed
+
+
 def _follow_links(dataset: xr.Dataset, masks: dict[Hashable, Array]) -> dict[Hashable, xr.Variable]:
     """Adds to `masks` what follows from them, and returns the counts and indexes that change."""
-    links = [it for it in links_of(dataset) if dataset.variables[it.variable].dtype.kind in "iuf"]
+    ragged, (nodes, parts) = links_of(dataset), geometry_links(dataset)
+    links = [
+        it for it in ragged + nodes + parts if dataset.variables[it.variable].dtype.kind in "iuf"
+    ]
     links = [it for it in links if it.instances is None or it.instances in dataset.sizes]
+    ragged = [link for link in ragged if link in links]
     known: dict[Link, Array] = {}
 
     def owners(link: Link) -> Array:
@@ -56,8 +92,8 @@ def _follow_links(dataset: xr.Dataset, masks: dict[Hashable, Array]) -> dict[Has
         masks[dim] = before & mask
         return bool((before & ~mask).any())
 
-    for own in [link for link in links if link.samples in masks]:
-        for other in filter(own.lines_up_with, links):
+    for own in [link for link in ragged if link.samples in masks]:
+        for other in filter(own.lines_up_with, ragged):
             narrow(other.samples, _lined_up(masks[own.samples], owners(own), owners(other)))
     # Samples go with their instance, through any number of levels. The last entry is for none.
     while [
@@ -67,6 +103,9 @@ def _follow_links(dataset: xr.Dataset, masks: dict[Hashable, Array]) -> dict[Has
         and narrow(link.samples, np.append(masks[link.instances], True)[owners(link)])
     ]:
         pass
+    for link in [it for it in parts if it in links and it.samples in masks]:
+        with_nodes = owners(link)[masks[link.samples]]
+        narrow(link.instances, np.isin(np.arange(dataset.sizes[link.instances]), with_nodes))
     changed = {}
     for link in links:
         variable = dataset.variables[link.variable]
@@ -106,7 +145,7 @@ def _owners(dataset: xr.Dataset, link: Link) -> Array:
         fits = (numbers[~missing] < dataset.sizes[link.instances]).all()
     if not fits or (numbers < 0).any() or (numbers % 1).any():
         kind = "counts" if link.is_count else "indexes"
-        raise LanceNdError(f"the {kind} in {link.variable!r} do not fit, so it cannot be trimmed")
+        raise Untrimmable(f"the {kind} in {link.variable!r} do not fit, so it cannot be trimmed")
     if not link.is_count:
         return np.where(missing, -1, numbers.astype(np.intp))
     owners = np.repeat(np.arange(numbers.size), numbers.astype(np.intp))

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 
-use super::coordinates::{COORDINATES, words};
+use super::coordinates::{COORDINATES, is_index, words};
 use super::dataset::Attribute;
 use super::json::Entries;
 use super::lossless::pack_attr;
 use super::names::{in_group, split_group};
-use super::record::Record;
+use super::outline::{Holding, plain_dtype};
+use super::record::{Record, VariableRecord};
 use super::restore::keep_present_dims;
 use super::tagged::Tagged;
-use crate::nd::type_name;
+use crate::nd::row::{Attributes, NdRecordBatch};
+use crate::nd::{GLOBAL_ATTRS, type_name};
 use crate::{Error, Result};
 
 /// The attributes that decoding applies to the values, and moves to the encoding.
@@ -106,6 +108,20 @@ impl AttrChange {
         Self::new(key, Some(Attribute::Other { tagged, shown }))
     }
 
+    /// Whether it is one of those that make times of numbers.
+    pub(crate) fn is_about_times(&self) -> bool {
+        ["units", "calendar"].contains(&self.key.as_str())
+    }
+
+    /// The refusal to change it on a `column` whose values have been decoded.
+    pub(crate) fn was_applied(&self, column: &str) -> Error {
+        Error::InvalidArgument(format!(
+            "the attribute '{}' of '{column}' was applied to its values when they were read. Mend \
+             it in the file or with preprocess, and ingest that again",
+            self.key
+        ))
+    }
+
     fn apply(&self, attrs: &mut Entries<Tagged>, key: &str, has_column: bool) {
         match &self.recorded {
             Some((short, _)) if has_column => attrs.set(key, short.clone()),
@@ -123,6 +139,21 @@ impl Amended {
     pub fn of(record: Option<&[u8]>) -> Result<Option<Self>> {
         let record = Record::from_bytes(record)?;
         Ok(record.variables.is_some().then_some(Self(record)))
+    }
+
+    /// Whether the file of `column` had a scale or an offset for it.
+    pub fn was_packed(&self, column: &str) -> bool {
+        let mut entry = self.0.variables.iter().filter_map(|it| it.get(column));
+        entry.any(|it| {
+            (it.encoding
+                .get("scale_factor")
+                .or(it.encoding.get("add_offset")))
+            .is_some()
+        })
+    }
+
+    pub fn has_groups(&self) -> bool {
+        !self.0.groups.is_empty()
     }
 
     pub fn to_bytes(&self) -> Result<Arc<[u8]>> {
@@ -152,12 +183,9 @@ impl Amended {
                 continue;
             }
             let is_applied = APPLIED.contains(&key) && entry.encoding.get(key).is_some();
-            let dates_numbers = entry.numbers.is_some() && ["units", "calendar"].contains(&key);
+            let dates_numbers = entry.numbers.is_some() && change.is_about_times();
             if is_applied || dates_numbers {
-                return Err(Error::InvalidArgument(format!(
-                    "the attribute '{key}' of '{column}' was applied to its values when they were \
-                     read. Mend it in the file or with preprocess, and ingest that again"
-                )));
+                return Err(change.was_applied(column));
             }
             change.apply(&mut entry.attrs, key, own == column);
         }
@@ -185,4 +213,57 @@ impl Amended {
         }
         keep_present_dims(self.0.encoding.get_or_insert_default(), dims);
     }
+
+    /// Makes it the record of `row`, which has the `unchanged` columns of its own row, and others
+    /// that come back by the plain rules.
+    pub fn follow(&mut self, row: &NdRecordBatch, unchanged: &[String]) -> Result<()> {
+        let entries = self.0.variables.get_or_insert_default();
+        let changed = entries.0.iter().filter(|it| !unchanged.contains(&it.0));
+        let changed: Vec<_> = changed
+            .map(|(column, it)| (column.clone(), it.coord))
+            .collect();
+        let gone = Vec::from_iter(changed.iter().map(|it| it.0.clone()));
+        self.drop_columns(&gone, &row.grid().iter().map(|it| &*it.name).collect());
+        let entries = self.0.variables.get_or_insert_default();
+        for (column, array) in row.variables() {
+            if entries.get(column).is_some() {
+                continue;
+            }
+            let holding = Holding {
+                value_type: array.values().data_type().clone(),
+                may_have_nulls: array.values().null_count() > 0,
+            };
+            let dtype = plain_dtype(&holding).0.ok_or_else(|| {
+                let name = type_name(&holding.value_type);
+                Error::InvalidArgument(format!("NumPy has no type for '{column}', which is {name}"))
+            })?;
+            let index = is_index(column, array.dims());
+            let entry = VariableRecord {
+                coord: index || changed.contains(&(column.into(), true)),
+                index,
+                attrs: recorded(&array.attrs)?,
+                ..VariableRecord::new(Tagged::of(&dtype))
+            };
+            entries.set(column, entry);
+        }
+        if !unchanged.iter().any(|it| it == GLOBAL_ATTRS) {
+            self.0.attrs = Some(Entries::default());
+            (self.0.groups.0.iter_mut()).for_each(|it| it.1.attrs = Entries::default());
+            changes_to(&row.attrs)?
+                .iter()
+                .for_each(|it| self.set_global_attr(it));
+        }
+        Ok(())
+    }
+}
+
+fn changes_to(attrs: &Attributes) -> Result<Vec<AttrChange>> {
+    let own = attrs.iter().filter(|(key, _)| *key != COORDINATES);
+    (own.map(|(key, value)| AttrChange::of_array(key.into(), value.clone()))).collect()
+}
+
+fn recorded(attrs: &Attributes) -> Result<Entries<Tagged>> {
+    let mut entries = Entries::default();
+    (changes_to(attrs)?.iter()).for_each(|it| it.apply(&mut entries, &it.key, true));
+    Ok(entries)
 }

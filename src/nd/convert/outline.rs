@@ -172,7 +172,7 @@ impl Outlined {
 }
 
 /// NumPy's type by the plain rules, and whether it has a fixed width.
-fn plain_dtype(holding: &Holding) -> (Option<String>, bool) {
+pub(super) fn plain_dtype(holding: &Holding) -> (Option<String>, bool) {
     let time = |kind, unit: &TimeUnit| format!("{kind}8[{}]", unit.to_string().replace('µ', "u"));
     let dtype = match &holding.value_type {
         floats if floats.is_floating() => dtype_of(floats),

@@ -74,9 +74,8 @@ impl Arguments {
         let Some(value) = self.next().filter(|it| !it.is_null()) else {
             return Ok(None);
         };
-        let when = text(&value)
-            .map(When::Text)
-            .or(parsed(&value).map(When::Version));
+        let number = parsed(&value).filter(|_| value.data_type().is_numeric());
+        let when = text(&value).map(When::Text).or(number.map(When::Version));
         when.map(Some).ok_or_else(|| self.no_version(name))
     }
 

@@ -9,9 +9,9 @@ use datafusion::catalog::{Session, TableProvider};
 use super::arguments::Arguments;
 use super::definition::{Definition, listing_of};
 use super::when::When;
-use crate::Result;
 use crate::sql::help::Help;
 use crate::table::Table;
+use crate::{Error, Result};
 
 const HELP: Help = Help {
     name: "nd_changes",
@@ -34,6 +34,10 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
 }
 
 async fn list(table: Table, since: When, until: Option<When>) -> Result<Vec<ArrayRef>> {
+    if until.is_some() && table.is_checkout() {
+        let message = "nd_changes: until is given, but an option or a checkout pins the table too";
+        return Err(Error::InvalidOption(message.into()));
+    }
     let since = When::choose(Some(&since), &table).await?;
     let until = When::choose(until.as_ref(), &table).await?;
     let (keys, changes): (Vec<_>, Vec<_>) = until.changes_since(&since).await?.into_iter().unzip();

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Schema};
 use flate2::read::ZlibDecoder;
 use serde::Deserialize;
 
 use super::origin::{KeyColumn, Origin};
-use crate::nd::DIM_NAMES;
+use crate::nd::convert::Amended;
+use crate::nd::row::{NullRow, decode_batch};
+use crate::nd::{Column, GLOBAL_ATTRS, batch_of};
 use crate::table::Table;
 use crate::table::names::{KEY, RESTORE, SOURCE};
 use crate::{Error, Result};
@@ -32,14 +34,15 @@ pub(super) struct Keys {
     /// Whether any row came with a key.
     pub any_offered: bool,
     /// The sources of the table's keys, in a write that replaces their datasets.
-    kept_sources: HashMap<String, Option<String>>,
+    kept_sources: Option<HashMap<String, Option<String>>>,
 }
 
 /// The dataset that has a key. It has no positions unless it is in chunks.
 struct Holder {
     source: Option<String>,
     sizes: Vec<(String, u64)>,
-    positions: HashSet<Position>,
+    /// With the number of cells that each has, along the dimensions that were cut.
+    positions: HashMap<Position, u64>,
 }
 
 impl Keys {
@@ -56,7 +59,7 @@ impl Keys {
 
     /// Has each row with a key of `table` keep the source that it has there.
     pub async fn keep_sources_of(&mut self, table: &Table) -> Result<()> {
-        self.kept_sources.extend(table.sources().await?);
+        self.kept_sources = Some(table.sources().await?.into_iter().collect());
         Ok(())
     }
 
@@ -68,6 +71,21 @@ impl Keys {
                  variables unchanged; nothing was written"
                     .into(),
             ));
+        }
+        for (
+            key,
+            Holder {
+                sizes, positions, ..
+            },
+        ) in &self.given
+        {
+            let cells: u64 = sizes.iter().map(|it| it.1).product();
+            if !sizes.is_empty() && positions.values().sum::<u64>() < cells {
+                return Err(Error::InvalidArgument(format!(
+                    "with replace_keys the query needs all chunks of '{key}', or the others would \
+                     be lost; choose datasets by _key. Nothing was written"
+                )));
+            }
         }
         Ok(self.given.keys().cloned().collect())
     }
@@ -91,15 +109,20 @@ impl Keys {
         for (row, key) in keys.as_string::<i32>().iter().enumerate() {
             let (source, record) = (sources.next().flatten(), records.next().flatten());
             let position = position(record)?;
-            let keeps = key.is_some_and(|key| {
-                !key.is_empty()
-                    && position.keys().all(|dim| has_dimension(written, row, dim))
-                    && self.give(key, source, position, origin)
+            let cells = position.keys().map(|dim| dimension_size(written, row, dim));
+            let keeps = key.zip(cells.product()).is_some_and(|(key, cells)| {
+                !key.is_empty() && self.give(key, source, (position, cells), origin)
             });
             self.any_offered |= key.is_some();
             self.keyless += u64::from(!keeps);
-            let record = record.filter(|_| origin == Origin::Unchanged);
-            let source = match key.and_then(|key| self.kept_sources.get(key)) {
+            let record = match origin {
+                Origin::Unchanged => record.map(Arc::from),
+                Origin::Changed if keeps && self.kept_sources.is_some() => {
+                    followed(record, written, row, &column.unchanged)?
+                }
+                _ => None,
+            };
+            let source = match key.and_then(|key| self.kept_sources.as_ref()?.get(key)) {
                 Some(kept) => kept.clone(),
                 None => source.filter(|_| column.is_as_stored).map(String::from),
             };
@@ -124,7 +147,9 @@ impl Keys {
             ),
             column(
                 RESTORE,
-                Arc::new(BinaryArray::from_iter(rows.iter().map(|row| row.2))),
+                Arc::new(BinaryArray::from_iter(
+                    rows.iter().map(|row| row.2.as_ref()),
+                )),
             ),
         ])
     }
@@ -134,7 +159,7 @@ impl Keys {
         &mut self,
         key: &str,
         source: Option<&str>,
-        position: Position,
+        (position, cells): (Position, u64),
         origin: Origin,
     ) -> bool {
         // The position is in the record, which a changed row does not keep.
@@ -153,7 +178,7 @@ impl Keys {
                 free.insert(Holder {
                     source: source.map(Into::into),
                     positions: (!sizes.is_empty())
-                        .then_some(position)
+                        .then_some((position, cells))
                         .into_iter()
                         .collect(),
                     sizes,
@@ -167,24 +192,40 @@ impl Keys {
                 let holder = taken.get_mut();
                 !sizes.is_empty()
                     && (holder.source.as_deref(), &holder.sizes) == (source, &sizes)
-                    && holder.positions.insert(position)
+                    && holder.positions.insert(position, cells).is_none()
             }
         }
     }
 }
 
-/// Whether some variable of a row has the dimension `dim`.
-fn has_dimension(columns: &[(Field, ArrayRef)], row: usize, dim: &str) -> bool {
-    let present = columns.iter().filter(|(_, column)| column.is_valid(row));
-    let mut names = present.filter_map(|(_, column)| {
-        let names = column.as_struct_opt()?.column_by_name(DIM_NAMES)?;
-        Some(names.as_list_opt::<i32>()?.value(row))
+/// The size of `dim` in a row, if some variable has it.
+fn dimension_size(columns: &[(Field, ArrayRef)], row: usize, dim: &str) -> Option<u64> {
+    let variables = columns
+        .iter()
+        .filter(|(field, _)| field.name() != GLOBAL_ATTRS);
+    let sizes = variables.filter_map(|(_, array)| {
+        let column = Column::new(array).ok().filter(|it| it.is_present(row))?;
+        let axis = column.names(row).position(|name| name == dim)?;
+        column.sizes(row).get(axis).copied()
     });
-    names.any(|names| {
-        names
-            .as_string_opt::<i32>()
-            .is_some_and(|it| it.iter().any(|name| name == Some(dim)))
-    })
+    sizes.max().map(u64::from)
+}
+
+/// The record for a row that a query has changed, so that its other columns come back as before.
+fn followed(
+    record: Option<&[u8]>,
+    written: &[(Field, ArrayRef)],
+    row: usize,
+    unchanged: &[String],
+) -> Result<Option<Arc<[u8]>>> {
+    let Some(mut record) = Amended::of(record)? else {
+        return Ok(None);
+    };
+    let columns = written.iter().map(|it| (it.0.clone(), it.1.slice(row, 1)));
+    let (fields, arrays): (Vec<_>, _) = columns.unzip();
+    let batch = batch_of(Schema::new(fields).into(), arrays, 1)?;
+    record.follow(&decode_batch(&batch, NullRow::Absent)?[0], unchanged)?;
+    record.to_bytes().map(Some)
 }
 
 /// The position in a record of version 1; empty unless the row is a chunk.

@@ -31,12 +31,14 @@ pub(super) enum Origin {
 }
 
 /// Where the keys of a query come from, and in which column it has them.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct KeyColumn {
     pub index: usize,
     pub origin: Origin,
     /// Whether they are the stored keys. Under another key, a row no longer stands for its file.
     pub is_as_stored: bool,
+    /// The nd columns that are those of the stored rows.
+    pub unchanged: Vec<String>,
 }
 
 /// `plan`, with the columns [`SOURCE`] and [`RESTORE`] if its column `key` leads to stored rows.
@@ -46,25 +48,30 @@ pub(super) fn trace(
     key: usize,
     written: &[usize],
 ) -> Result<(LogicalPlan, KeyColumn)> {
-    let found = |origin, is_as_stored| KeyColumn {
+    let found = |origin, is_as_stored, unchanged| KeyColumn {
         index: key,
         origin,
         is_as_stored,
+        unchanged,
     };
     let traced = match follow(plan, key)? {
         Ok(traced) => traced,
-        Err(origin) => return Ok((plan.clone(), found(origin, false))),
+        Err(origin) => return Ok((plan.clone(), found(origin, false, Vec::new()))),
     };
     let columns = plan.schema().columns();
     let is_as_stored = traced.stored.contains_key(&columns[key]);
     let columns = || written.iter().map(|index| &columns[*index]);
-    let is_unchanged = columns().all(|column| traced.stored.get(column) == Some(&column.name))
+    let unchanged = columns().filter(|column| traced.stored.get(column) == Some(&column.name));
+    let unchanged: Vec<_> = unchanged.map(|column| column.name.clone()).collect();
+    let is_unchanged = unchanged.len() == written.len()
         // A record refers to the text in the global attributes.
         && (!traced.has_global_attrs || columns().any(|column| column.name == GLOBAL_ATTRS));
-    Ok(match is_unchanged {
-        true => (traced.plan, found(Origin::Unchanged, is_as_stored)),
-        false => (traced.plan, found(Origin::Changed, is_as_stored)),
-    })
+    let origin = if is_unchanged {
+        Origin::Unchanged
+    } else {
+        Origin::Changed
+    };
+    Ok((traced.plan, found(origin, is_as_stored, unchanged)))
 }
 
 /// The tables whose datasets `plan` reads.

@@ -130,10 +130,17 @@ async fn copy(
             Ok((field.clone(), column.map_err(|e| e.about(field.name()))?))
         });
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
-        match key {
+        match &key {
             Some(key) => {
                 let index = own[key.index];
-                let hidden = keys.annotate(&batch, &columns, KeyColumn { index, ..key })?;
+                let hidden = keys.annotate(
+                    &batch,
+                    &columns,
+                    KeyColumn {
+                        index,
+                        ..key.clone()
+                    },
+                )?;
                 columns.extend(hidden)
             }
             None => keys.keyless += batch.num_rows() as u64,

@@ -25,7 +25,12 @@ impl Table {
             marks: MergedSchema::of(schema).marks().clone(),
             ..WriteOptions::default()
         };
-        let mut writer = Writer::new(target, options).await?;
+        let mut writer = match Writer::new(&target, options).await {
+            Err(Error::TableExists(_)) => Err(Error::TableExists(format!(
+                "a table exists at '{target}', and a copy must be a new one"
+            ))),
+            other => other,
+        }?;
         if let Err(error) = self.thorough().copy_rows(selector, &mut writer).await {
             // The first error is the one to report.
             let _ = writer.abort().await;

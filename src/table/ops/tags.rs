@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use crate::error::a_few;
 use crate::table::handle::Table;
-use crate::table::store::{Litter, Location, Store, read_tag, read_tags, tag_file, write_tag};
+use crate::table::store::{
+    Litter, Location, Store, no_tag, read_tag, read_tags, tag_file, write_tag,
+};
 use crate::{Error, Result};
 
 /// One that a crash has left is a temporary file like any other, and goes after seven days.
@@ -18,7 +20,9 @@ impl Table {
     /// another version has that name.
     pub async fn tag(&self, tag: &str) -> Result<()> {
         let (store, version) = (self.store(), self.version());
-        let file = tag_file(store, tag)?;
+        // Lance allows other letters, and then cannot list its tags.
+        let file = tag_file(store, tag)
+            .and_then(|it| tag.is_ascii().then_some(it).ok_or_else(|| no_tag(tag)))?;
         let is_new = write_tag(store, &file, version, self.snapshot.file.content.len()).await?;
         if !is_new {
             let holder = match read_tag(store, &file).await? {

@@ -12,7 +12,7 @@ use super::ranges::{BATCH_BYTES, BATCH_ROWS, first_rows};
 use super::reads::Reads;
 use crate::Result;
 use crate::table::handle::Table;
-use crate::table::schema::names::{KEY, SOURCE};
+use crate::table::schema::names::{KEY, RESTORE, SOURCE};
 use crate::table::session::CacheKey;
 
 /// The hash of each key in a fragment and its row, sorted. Deleted rows are among them.
@@ -64,24 +64,29 @@ impl Table {
         Ok(found.map(|(_, pair)| pair).collect())
     }
 
-    /// The source of each row that has `key`.
-    pub(crate) async fn sources_of(&self, key: &str) -> Result<Vec<Option<String>>> {
+    /// The source and the record of the first row that has `key`.
+    pub(crate) async fn origin_of(
+        &self,
+        key: &str,
+    ) -> Result<Option<(Option<String>, Option<Vec<u8>>)>> {
+        let mut fields = text_columns(&[KEY, SOURCE]).fields().to_vec();
+        fields.push(Field::new(RESTORE, DataType::Binary, true).into());
+        let schema = Arc::new(Schema::new(fields));
         let in_fragment = async |fragment| {
-            let rows = self.rows_with_hash_of(fragment, key).await?;
-            if rows.is_empty() {
-                return Ok(Vec::new());
+            let reads = Reads::default();
+            for row in self.rows_with_hash_of(fragment, key).await? {
+                let reader = self.reader(fragment, schema.clone(), &reads).await?;
+                let batch = reader.read(&[row]).await?;
+                let text = |column| text_column(&batch, column).iter().next().flatten();
+                if text(0) == Some(key) {
+                    let record = batch.column(2).as_binary::<i32>().iter().next().flatten();
+                    return Ok(Some((text(1).map(String::from), record.map(Vec::from))));
+                }
             }
-            let (schema, reads) = (text_columns(&[KEY, SOURCE]), Reads::default());
-            let batch = self
-                .reader(fragment, schema, &reads)
-                .await?
-                .read(&rows)
-                .await?;
-            let rows = text_column(&batch, 0).iter().zip(text_column(&batch, 1));
-            let own = rows.filter(|it| it.0 == Some(key));
-            Ok(own.map(|it| it.1.map(String::from)).collect())
+            Ok(None)
         };
-        Ok(self.for_each_fragment(8, in_fragment).await?.concat())
+        let found = self.for_each_fragment(8, in_fragment).await?;
+        Ok(found.into_iter().flatten().next())
     }
 
     /// Whether a row of a fragment, deleted or not, has a key with one of these hashes.

@@ -7,10 +7,12 @@ use arrow::compute::{SortOptions, take};
 use futures::TryStreamExt;
 
 use crate::Result;
+use crate::nd::convert::Amended;
 use crate::nd::row::Attributes;
-use crate::nd::{self, ATTRS, DIM_SIZES};
+use crate::nd::{self, ATTRS, DIM_SIZES, item_type};
 use crate::table::handle::Table;
 use crate::table::schema::Leaves;
+use crate::table::schema::names::RESTORE;
 
 /// What some datasets agree on. `None` if there are none.
 type Shared = Option<Attributes>;
@@ -28,7 +30,8 @@ pub(crate) fn common_attrs(one: Shared, other: Shared) -> Shared {
 }
 
 impl Table {
-    /// Those that have one value in all the datasets that have `variable`.
+    /// Those that have one value in all the datasets that have `variable`. Limits in the units of
+    /// packed values are left out, as they do not describe the stored ones.
     pub(crate) async fn shared_attrs(&self, variable: &str) -> Result<Attributes> {
         let known = || (self.snapshot.shared_attrs.lock()).unwrap_or_else(PoisonError::into_inner);
         if let Some(attrs) = known().get(variable) {
@@ -40,9 +43,48 @@ impl Table {
         }
         let found = self.for_each_fragment(8, |index| self.shared_in(index, variable));
         let attrs = found.await?.into_iter().fold(None, common_attrs);
-        let attrs = attrs.unwrap_or_default();
+        let mut attrs = attrs.unwrap_or_default();
+        let is_whole = |key: &&str| {
+            attrs
+                .get(key)
+                .is_some_and(|it| item_type(it.data_type()).is_integer())
+        };
+        let limits = Vec::from_iter(
+            ["valid_range", "valid_min", "valid_max"]
+                .into_iter()
+                .filter(is_whole),
+        );
+        if !limits.is_empty() && self.was_packed(variable).await? {
+            for key in limits {
+                attrs.remove(key);
+            }
+        }
         known().insert(variable.into(), attrs.clone());
         Ok(attrs)
+    }
+
+    /// Of the first dataset that has `variable`.
+    async fn was_packed(&self, variable: &str) -> Result<bool> {
+        let mut leaves = Leaves::default();
+        leaves.add(&[variable, DIM_SIZES]);
+        leaves.add(&[RESTORE]);
+        let has_both = |index: &usize| {
+            [variable, RESTORE]
+                .iter()
+                .all(|it| self.fragment_has(*index, it))
+        };
+        for fragment in (0..self.num_fragments()).filter(has_both) {
+            let mut batches = self
+                .read_live(fragment, leaves.schema(&self.schema()))
+                .await?;
+            while let Some(batch) = batches.try_next().await? {
+                let mut records = batch[RESTORE].as_binary::<i32>().iter().enumerate();
+                if let Some((_, record)) = records.find(|(row, _)| batch[variable].is_valid(*row)) {
+                    return Ok(Amended::of(record)?.is_some_and(|it| it.was_packed(variable)));
+                }
+            }
+        }
+        Ok(false)
     }
 
     async fn shared_in(&self, fragment: usize, variable: &str) -> Result<Shared> {

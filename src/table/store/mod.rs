@@ -24,4 +24,4 @@ pub(crate) use in_memory::MemoryWriter;
 pub(crate) use litter::Litter;
 pub use location::Location;
 pub(crate) use manifest::{CHECKED_KEY, FILE_VERSION, MANIFESTS, ManifestFile};
-pub(crate) use refs::{named_versions, read_tag, read_tags, tag_file, write_tag};
+pub(crate) use refs::{named_versions, no_tag, read_tag, read_tags, tag_file, write_tag};

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::folder::Store;
 use crate::{Error, Result};
 
-/// It must fit into the name of a file, also if it is percent-encoded.
+/// It must fit into the name of a file.
 const MAX_TAG_BYTES: usize = 200 + ".json".len();
 
 /// The versions that have a tag, or from which a branch starts.
@@ -37,12 +37,14 @@ pub(crate) async fn read_tags(store: &Store) -> Result<BTreeMap<String, u64>> {
 pub(crate) fn tag_file(store: &Store, tag: &str) -> Result<Path> {
     let path = check_valid_tag(tag).map(|()| tag_path(&store.base, tag));
     let fits = |path: &Path| path.filename().is_some_and(|it| it.len() <= MAX_TAG_BYTES);
-    path.ok().filter(fits).ok_or_else(|| {
-        Error::InvalidArgument(format!(
-            "{tag:?} cannot be a tag: use up to 200 letters, digits, '-', '_' and single dots \
-             between them, and do not end in '.lock'"
-        ))
-    })
+    path.ok().filter(fits).ok_or_else(|| no_tag(tag))
+}
+
+pub(crate) fn no_tag(name: &str) -> Error {
+    Error::InvalidArgument(format!(
+        "{name:?} cannot be a tag: use up to 200 ASCII letters, digits, '-', '_' and single dots \
+         between them, and do not end in '.lock'"
+    ))
 }
 
 /// The version of the tag in `file`, unless there is none or it is a branch's.

@@ -21,4 +21,4 @@ pub(crate) use padding::Padding;
 #[cfg(feature = "netcdf")]
 pub(crate) use rows::with_origins;
 pub use rows::{batches_of, with_origin};
-pub use writer::Writer;
+pub use writer::{Replaced, Writer};

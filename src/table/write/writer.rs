@@ -9,6 +9,7 @@ use super::edit::UniqueKeys;
 use super::file::Staged;
 use super::open_write::OpenWrite;
 use super::options::WriteOptions;
+use crate::nd::convert::Amended;
 use crate::nd::{Notes, row_bytes};
 use crate::table::handle::Table;
 use crate::table::schema::names::RESTORE;
@@ -24,6 +25,9 @@ pub struct Writer {
     state: Result<Box<OpenWrite>>,
     rows: u64,
 }
+
+/// The source of a dataset that is replaced, and whether it has groups.
+pub type Replaced = (Option<String>, bool);
 
 fn closed(reason: &str) -> Error {
     Error::InvalidArgument(format!("the writer is closed: it {reason}"))
@@ -120,9 +124,9 @@ impl Writer {
         }
     }
 
-    /// The source that a dataset keeps which replaces those with `key`. It is that from before the
-    /// writer began, so an ingest that comes between does not vouch for the dataset.
-    pub(crate) async fn source_to_keep(&self, key: &str) -> Result<Option<String>> {
+    /// What a dataset with `key` would replace. That is from before the writer began, so the source
+    /// of an ingest that comes between does not vouch for the dataset.
+    pub(crate) async fn replaced(&self, key: &str) -> Result<Option<Replaced>> {
         let write = self.open()?;
         if key.is_empty() || write.removed_keys.contains_key(key) {
             return Err(Error::InvalidArgument(match key {
@@ -133,12 +137,16 @@ impl Writer {
         let Some(base) = &write.base else {
             return Ok(None);
         };
-        let sources = match base.sources_of(key).await {
+        let found = match base.origin_of(key).await {
             // A clean-up may have removed the files of that version.
-            Err(Error::Damaged(_)) => base.latest().await?.sources_of(key).await,
+            Err(Error::Damaged(_)) => base.latest().await?.origin_of(key).await,
             found => found,
         };
-        Ok(sources?.into_iter().next().flatten())
+        let replaced = found?.map(|(source, record)| {
+            let has_groups = Amended::of(record.as_deref())?.is_some_and(|it| it.has_groups());
+            Ok((source, has_groups))
+        });
+        replaced.transpose()
     }
 
     /// Whether it adds to a table that has lossless records.

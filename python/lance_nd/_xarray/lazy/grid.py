@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -26,7 +27,6 @@ class Grid:
         self.sizes = dict(first.sizes)
         #: By dimension along which they are joined: where each of them starts.
         starts: dict[str, list[int]] = {}
-        places = 1
         for dim in first.sizes:
             if dim not in self.indexes:
                 if other := next((it for it in members if it.sizes[dim] != first.sizes[dim]), None):
@@ -34,27 +34,34 @@ class Grid:
             elif not all(is_same(first.coords[dim], it.coords[dim]) for it in members):
                 self.indexes[dim], starts[dim] = _along(members, dim)
                 self.sizes[dim] = len(self.indexes[dim])
-                places *= len(set(starts[dim]))
         self.dims = list(starts)
         placed: dict[tuple[int, ...], Member] = {}
         for at, member in enumerate(members):
             other = placed.setdefault(tuple(own[at] for own in starts.values()), member)
-            if other is not member:
+            if other is not member and not _are_just_the_same_coordinates(other, member):
                 shared = f"the same {', '.join(self.indexes)}"
                 why = shared if self.indexes else "no coordinate along which to join them"
                 raise clash(other, member, f"they have {why}")
         #: Each with its start along `dims`, in order.
         self.members = sorted(placed.items(), key=lambda item: item[0])
-        self.has_holes = len(members) < places
+        #: For each variable, the first dataset that has it. Only coordinates may be in some alone.
+        self.holders: dict[str, Member] = {}
+        for _, member in self.members:
+            for name in member.variables:
+                self.holders.setdefault(name, member)
 
     @property
     def first(self) -> Member:
         """The one whose attributes count."""
         return self.members[0][1]
 
+    def outline(self, name: str) -> Outline:
+        """That of a variable in the first dataset that has it."""
+        return self.holders[name].variables[name]
+
     def added_dims(self, name: str) -> list[str]:
         """Those of `dims` that a variable gains, outermost first; a coordinate if it varies."""
-        outline = self.first.variables[name]
+        outline = self.outline(name)
         lacking = [dim for dim in reversed(self.dims) if dim not in outline.dims]
         if not outline.is_coordinate:
             return lacking
@@ -67,8 +74,8 @@ class Grid:
         others = [at for at, dim in enumerate(self.dims) if dim not in along]
         seen: dict[tuple[int, ...], Array] = {}
         for starts, member in self.members:
-            own = member.coords[name]
-            if not is_same(seen.setdefault(tuple(starts[at] for at in others), own), own):
+            own, place = member.coords.get(name), tuple(starts[at] for at in others)
+            if own is not None and not is_same(seen.setdefault(place, own), own):
                 return True
         return False
 
@@ -91,16 +98,30 @@ def unequal_sizes(one: Member, other: Member, dim: str) -> LanceNdError:
 def check_alike(members: Sequence[Member]) -> None:
     """Refuse datasets that differ in their variables, other than in shapes and number types."""
     forms = {id(piece.variables): (it, piece.variables) for it in members for piece in it.pieces}
-    first, expected = next(iter(forms.values()))
+    by_name = defaultdict(list)
     for member, variables in forms.values():
-        if odd := sorted(expected.keys() ^ variables.keys()):
-            raise clash(first, member, f"only one of them has the coordinate {odd[0]!r}")
         for name, own in variables.items():
-            if own.dims != expected[name].dims:
-                both = " and ".join(f"({', '.join(it.dims)})" for it in (expected[name], own))
+            by_name[name].append((member, own))
+    for name, found in by_name.items():
+        first, expected = found[0]
+        for member, own in found:
+            if own.dims != expected.dims:
+                both = " and ".join(f"({', '.join(it.dims)})" for it in (expected, own))
                 raise clash(first, member, f"{name!r} has the dimensions {both}")
-    for name in expected:
-        check_comparable([(member, variables[name]) for member, variables in forms.values()])
+        if len(found) < len(forms) and expected.dims:
+            other = next(member for member, variables in forms.values() if name not in variables)
+            raise clash(first, other, f"only the first has the coordinate {name!r}")
+        check_comparable(found)
+
+
+def _are_just_the_same_coordinates(one: Member, other: Member) -> bool:
+    names = one.variables.keys() | other.variables.keys()
+    return all(
+        name in one.coords
+        and name in other.coords
+        and is_same(one.coords[name], other.coords[name])
+        for name in names
+    )
 
 
 def check_comparable(variables: Sequence[tuple[Member, Outline]]) -> None:

@@ -45,14 +45,14 @@ class Layer:
 
     def __init__(self, grid: Grid, name: str, lookups: Mapping[str, Positions]) -> None:
         """`lookups` has the grid's position for each of the view, or -1, where these differ."""
-        added, own = grid.added_dims(name), grid.first.variables[name].dims
+        added, own = grid.added_dims(name), grid.outline(name).dims
         self.dims = (*added, *own)
         self._added = len(added)
         self._lookups = [lookups.get(dim) for dim in self.dims]
         boxes: dict[tuple[int, ...], tuple[_Tile, list[int]]] = {}
         for starts, member in grid.members:
             origin = dict(zip(grid.dims, starts, strict=True))
-            for piece in member.pieces:
+            for piece in member.pieces if name in member.variables else ():
                 start = [origin[dim] for dim in added]
                 start += [origin.get(dim, 0) + piece.starts.get(dim, 0) for dim in own]
                 # Rows repeat what lacks the dimensions along which they lie.

@@ -30,8 +30,12 @@ def read_metadata(table: NativeTable, member: Member) -> tuple[Metadata, dict[st
     return (restore_entries(attrs), restore_entries(encoding)), variables
 
 
-def without_packing(encoding: dict[Any, Any]) -> dict[Any, Any]:
-    """The packing of one file would clip the values of others when they are written."""
-    if encoding.keys().isdisjoint(_PACKING):
+def without_packing(attrs: dict[Any, Any], encoding: dict[Any, Any]) -> dict[Any, Any]:
+    """The packing of one file would clip the values of others when they are written.
+
+    It stays beside a valid range, which is in its units.
+    """
+    has_range = not attrs.keys().isdisjoint(("valid_range", "valid_min", "valid_max"))
+    if has_range or encoding.keys().isdisjoint(_PACKING):
         return encoding
     return {key: value for key, value in encoding.items() if key not in _OF_PACKED}

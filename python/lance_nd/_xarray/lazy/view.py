@@ -35,12 +35,12 @@ def lazy_dataset(
     grids = [Grid(own) for own in by_variables.values()]
     holders = defaultdict(list)
     for grid in grids:
-        for name in grid.first.variables:
+        for name in grid.holders:
             holders[name].append(grid)
     _check_found(table, wanted, grids, dropped)
     for name, own in holders.items():
-        check_comparable([(grid.first, grid.first.variables[name]) for grid in own])
-        roles = {grid.first.variables[name].is_index: grid.first for grid in own}
+        check_comparable([(grid.holders[name], grid.outline(name)) for grid in own])
+        roles = {grid.outline(name).is_index: grid.first for grid in own}
         if len(roles) > 1:
             raise clash(
                 roles[True], roles[False], f"{name!r} is the index of a dimension in only the first"
@@ -53,29 +53,33 @@ def lazy_dataset(
         if name not in indexes
     }
     chunks = _preferred_chunks(list(arrays.values()), sizes)
-    metadata = {grid: read_metadata(table, grid.first) for grid in grids}
+    firsts = {
+        id(it): it
+        for it in [grids[0].first, *(own[0].holders[name] for name, own in holders.items())]
+    }
+    metadata = {at: read_metadata(table, member) for at, member in firsts.items()}
     variables, coords = {}, []
     for name, own in holders.items():
-        attrs, encoding = metadata[own[0]][1][name]
-        encoding = encoding if len(members) == 1 else without_packing(encoding)
+        attrs, encoding = metadata[id(own[0].holders[name])][1][name]
+        encoding = encoding if len(members) == 1 else without_packing(attrs, encoding)
         if name in indexes:
             variables[name] = xr.Variable(name, indexes[name], attrs, encoding, fastpath=True)
             continue
         array = arrays[name]
         encoding["preferred_chunks"] = {dim: chunks[dim] for dim in array.dims}
         variables[name] = xr.Variable(array.dims, LazilyIndexedArray(array), attrs, encoding)
-        if any(grid.first.variables[name].is_coordinate for grid in own):
+        if any(grid.outline(name).is_coordinate for grid in own):
             coords.append(name)
             if len(own) > 1:
                 # This raises now if the grids disagree on it.
                 variables[name].load()
-    return assemble(variables, coords, indexes, *metadata[grids[0]][0])
+    return assemble(variables, coords, indexes, *metadata[id(grids[0].first)][0])
 
 
 def _check_found(
     table: NativeTable, wanted: list[str] | None, grids: Sequence[Grid], dropped: Collection[str]
 ) -> None:
-    outlines = [own for grid in grids for own in grid.first.variables.values()]
+    outlines = [grid.outline(name) for grid in grids for name in grid.holders]
     found = {name for own in outlines for name in (own.name, *own.columns)}.union(dropped)
     if lacking := [name for name in wanted or () if name not in found]:
         raise LanceNdError(

@@ -1,28 +1,37 @@
-"""Values in the types of NetCDF's classic model, which has no strings, int64 or unsigned."""
+"""A group in NetCDF's classic model, which has no strings, int64 or unsigned integers."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from netCDF4 import default_fillvals
 
 from ..._convert.arrays import Array
 from .group import RawGroup
+from .numbers import NOT_A_TIME
 from .variable import Raw
 
 
-def in_classic_types(group: RawGroup, has_all_integers: bool) -> RawGroup:
-    """The same values. A variable that no such type holds is a ValueError."""
+def in_classic_model(group: RawGroup, has_all_integers: bool) -> RawGroup:
+    """The same values. What no type of that model holds is a ValueError."""
     variables = {}
     for name, raw in group.variables.items():
         if raw.values.dtype.kind == "O":
             raw = _as_characters(name, raw)
-        if not has_all_integers:
-            values = _signed(f"variable {name!r}", raw.values, raw.attrs.get("_FillValue"))
-            raw = raw._replace(values=values, attrs=_signed_attrs(raw.attrs))
-        variables[name] = raw
-    attrs = group.attrs if has_all_integers else _signed_attrs(group.attrs)
-    return group._replace(variables=variables, attrs=attrs)
+        elif _is_lacking(raw.values.dtype) and not has_all_integers:
+            raw = _signed(name, raw)
+        variables[name] = raw._replace(attrs=_attrs(raw.attrs, has_all_integers))
+    # It has one unlimited dimension at most, which comes first.
+    inner = {dim for raw in variables.values() for dim in raw.dims[1:]}
+    unlimited = set(sorted(group.unlimited - inner)[:1])
+    attrs = _attrs(group.attrs, has_all_integers)
+    return group._replace(variables=variables, attrs=attrs, unlimited=unlimited)
+
+
+def _is_lacking(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "u" or (dtype.kind, dtype.itemsize) == ("i", 8)
 
 
 def _as_characters(name: str, raw: Raw) -> Raw:
@@ -33,22 +42,46 @@ def _as_characters(name: str, raw: Raw) -> Raw:
     return Raw(dims, characters, attrs | {"_Encoding": "utf-8"}, raw.encoding)
 
 
-def _signed_attrs(attrs: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _signed(f"attribute {key!r}", np.asarray(value), None)
-        if np.asarray(value).dtype.kind in "iu"
-        else value
-        for key, value in attrs.items()
+def _attrs(attrs: dict[str, Any], has_all_integers: bool) -> dict[str, Any]:
+    converted = dict(attrs)
+    for key, value in attrs.items():
+        array = np.asarray(value)
+        if array.dtype.kind == "U" and array.ndim:
+            raise ValueError(f"the attribute {key!r} is a list of texts, which that format lacks")
+        if _is_lacking(array.dtype) and not has_all_integers:
+            converted[key] = array.astype(_holder(f"attribute {key!r}", [array]))
+    return converted
+
+
+def _signed(name: str, raw: Raw) -> Raw:
+    """Its attributes of its own type, such as flags and limits, get the new one too."""
+    values, attrs = raw.values, dict(raw.attrs)
+    fill = attrs.pop("_FillValue", None)
+    is_marked = fill is not None
+    if not is_marked and " since " in str(attrs.get("units")) and (values == NOT_A_TIME).any():
+        fill, is_marked = NOT_A_TIME, True
+    elif not is_marked and values.itemsize > 1:
+        fill = default_fillvals[values.dtype.str[1:]]
+    missing = np.zeros(values.shape, bool) if fill is None else values == fill
+    alike = {
+        key: np.asarray(it) for key, it in attrs.items() if np.asarray(it).dtype == values.dtype
     }
+    dtype = _holder(f"variable {name!r}", [values[~missing], *alike.values()])
+    new_fill = np.array(default_fillvals[dtype], dtype)
+    attrs |= {key: array.astype(dtype) for key, array in alike.items()}
+    attrs |= {"_FillValue": new_fill} if is_marked else {}
+    return raw._replace(values=np.where(missing, new_fill, values.astype(dtype)), attrs=attrs)
 
 
-def _signed(subject: str, values: Array, fill: Any) -> Array:
-    if values.dtype.kind != "u" and (values.dtype.kind, values.itemsize) != ("i", 8):
-        return values
-    ends = [int(values.min(initial=0)), int(values.max(initial=0))]
-    largest = max(map(abs, ends + [int(it) for it in np.ravel(fill) if it is not None]))
-    for dtype, limit in ("i2", 2**15 - 1), ("i4", 2**31 - 1), ("f8", 2**53):
-        # The limit of an integer is its default fill.
-        if largest < limit and (dtype != "i2" or values.itemsize == 1):
-            return values.astype(dtype)
-    raise ValueError(f"the {subject} needs 64 bits")
+def _holder(subject: str, arrays: Sequence[Array]) -> str:
+    if arrays[0].itemsize == 1:
+        return "i2"
+    least, most = (
+        min(int(it.min(initial=0)) for it in arrays),
+        max(int(it.max(initial=0)) for it in arrays),
+    )
+    if int(default_fillvals["i4"]) < least and most < 2**31:
+        return "i4"
+    if max(-least, most) > 2**53:
+        raise ValueError(f"the {subject} needs 64 bits")
+    return "f8"

@@ -12,7 +12,7 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
-from .classic import in_classic_types
+from .classic import in_classic_model
 from .group import RawGroup, raw_group
 from .variable import Raw
 
@@ -38,12 +38,12 @@ def write_groups(
         if len(groups) > 1:
             raise ValueError("that format has no groups")
         has_all_integers = format == "NETCDF3_64BIT_DATA"
-        return _write({"": in_classic_types(groups[""], has_all_integers)}, path, format)
+        return _write({"": in_classic_model(groups[""], has_all_integers)}, path, format)
     if format is None and layout is not None and layout["format"] != _GENERAL:
         try:
             return _write(groups, path, layout["format"])
-        except (RuntimeError, OSError, TypeError, ValueError):
-            # `preprocess` has made something of it that the old format lacks.
+        except (RuntimeError, OSError, TypeError, ValueError, AttributeError):
+            # `preprocess` or an edit has made something of it that the old format lacks.
             os.remove(path)
     return _write(groups, path, _GENERAL)
 

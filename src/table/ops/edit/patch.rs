@@ -165,12 +165,13 @@ pub(super) fn planned(schema: NextSchema, mut fragments: Vec<Fragment>) -> Plann
 /// The column of a variable, and its siblings.
 pub(super) fn columns_of(table: &Table, variable: &str) -> Result<Vec<String>> {
     let (columns, all) = (MergedSchema::of(table.table_schema()), table.variables());
-    if !all.iter().any(|it| it == variable) {
-        return Err(table.no_such_variable(variable));
-    }
     let is_its = |column: &String| {
         let marks = columns.marks().get(column);
         column == variable || marks.is_some_and(|it| it.sibling_of.as_deref() == Some(variable))
     };
-    Ok(all.into_iter().filter(is_its).collect())
+    let found: Vec<_> = all.into_iter().filter(is_its).collect();
+    match found.is_empty() {
+        true => Err(table.no_such_variable(variable)),
+        false => Ok(found),
+    }
 }

@@ -114,6 +114,16 @@ impl Change for SetAttrs {
 
 /// Gives `column` attributes that hold the new values, as a lossless write would.
 fn make_room(columns: &mut MergedSchema, column: &str, changes: &[AttrChange]) -> Result<()> {
+    let mut of_times = changes
+        .iter()
+        .filter(|it| it.is_about_times() && it.shown.is_some());
+    if let Some(change) = of_times.next()
+        && columns
+            .value_type(column)
+            .is_some_and(DataType::is_temporal)
+    {
+        return Err(change.was_applied(column));
+    }
     let stored = columns.get(column).map(|it| attrs_of(it));
     let (mut attrs, mut marks) = (Vec::new(), ColumnMarks::new());
     for AttrChange { key, shown, .. } in changes {
@@ -188,20 +198,13 @@ fn edited_column(rows: &Rows, field: &Field, changes: &[AttrChange]) -> Result<A
         if let Some(old) = stored.and_then(|it| it.column_by_name(key)) {
             let stays =
                 |row: &usize| old.is_valid(*row) && (change.is_none() || !touched.value(*row));
-            check_kind(
-                rows,
-                key,
-                old.data_type(),
-                to,
-                rows.live.set_indices().filter(stays),
-            )?;
-            values = cast_leaf(old, to)?;
+            let holders = rows.live.set_indices().filter(stays);
+            values = converted(rows, attr, old, holders.map(|row| (row, row)))?;
         }
         if let Some(change) = change {
             let mut new = new_null_array(to, 1);
             if let Some(shown) = &change.shown {
-                check_kind(rows, key, shown.data_type(), to, touched.set_indices())?;
-                new = cast_leaf(shown, to)?;
+                new = converted(rows, attr, shown, touched.set_indices().map(|row| (row, 0)))?;
             }
             values = zip(
                 &BooleanArray::from(touched.clone()),
@@ -225,25 +228,32 @@ fn edited_column(rows: &Rows, field: &Field, changes: &[AttrChange]) -> Result<A
     Ok(Arc::new(variable))
 }
 
-/// Only a record gives an attribute back that its column holds as another kind of value.
-fn check_kind(
+/// `values` in the type of `attr`. `holders` are the rows that have one of them, each with its
+/// place. Only a row with a record can do without its column giving that value back.
+fn converted(
     rows: &Rows,
-    key: &str,
-    from: &DataType,
-    to: &DataType,
-    holders: impl Iterator<Item = usize>,
-) -> Result<()> {
+    attr: &Field,
+    values: &ArrayRef,
+    holders: impl Iterator<Item = (usize, usize)>,
+) -> Result<ArrayRef> {
+    let (from, to) = (values.data_type(), attr.data_type());
+    let converted = cast_leaf(values, to)?;
     let kind = |it: &DataType| (it.is_nested(), item_type(it).is_string());
-    for row in holders.take_while(|_| kind(from) != kind(to)) {
-        if Amended::of(rows.records[row].as_deref())?.is_none() {
+    let comes_back = |at| {
+        let back = cast_leaf(&converted.slice(at, 1), from);
+        kind(from) == kind(to) && back.is_ok_and(|it| it.as_ref() == values.slice(at, 1).as_ref())
+    };
+    for (row, at) in holders.take_while(|_| from != to) {
+        if !comes_back(at) && Amended::of(rows.records[row].as_deref())?.is_none() {
             return Err(Error::SchemaMismatch(format!(
-                "the attribute '{key}' would have to change from {} to {} in a dataset that was \
-                 not written with casting='lossless'; give a value of the table's kind, or use \
+                "the attribute '{}' would have to change from {} to {} in a dataset that was not \
+                 written with casting='lossless'; give a value of the table's type, or use \
                  another name",
+                attr.name(),
                 type_name(from),
                 type_name(to)
             )));
         }
     }
-    Ok(())
+    Ok(converted)
 }
