@@ -436,6 +436,12 @@ class Machine(RuleBasedStateMachine):
             assert (found.has_stats, set(found.variables())) == (version.stats, set(version.types))
             assert_holds(found, version)
         assert table.tags() == self.history.tags
+        for name in self.history.latest.types:
+            holders = [row for row in self.history.latest.rows if name in row.variables]
+            attrs = [row.dataset()[name].attrs.items() for row in holders]
+            result = lance_nd.sql(f'SELECT "{name}" FROM p', {"p": table.points(name)})
+            found = {(k.decode(), v.decode()) for k, v in (result.schema[0].metadata or {}).items()}
+            assert found == (set.intersection(*map(set, attrs)) if attrs else set())
         # Each pair of versions comes up here while the later of them is the latest.
         for number in self.history.versions:
             pair = [number, self.history.number][:: 1 if number % 3 else -1]

@@ -1,5 +1,8 @@
 """What a result keeps of its variables, and how it shows itself."""
 
+from pathlib import Path
+
+import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,7 +10,7 @@ import pytest
 import xarray as xr
 
 import lance_nd
-from casts import append, create
+from casts import append, create, data_files
 
 SHARED = {"units": "K", "valid_range": np.array([0, 400], "f4"), "ARROW:extension:name": "x"}
 
@@ -71,6 +74,28 @@ def test_agreement_follows_the_table(runs):
     assert units() == "K"
     table.set_attrs("tas", {"units": "kelvin"})
     assert units() == "kelvin"
+    table.set_attrs("tas", {"units": "K"}, "__global_attrs__.model = 'noleap'")
+    assert units() is None
+    table.compact(rewrite=True)
+    assert units() is None
+    table.set_attrs("tas", {"units": "K"})
+    other = lance.dataset(runs)
+    (row,) = other.to_table(["tas"], limit=1).to_pylist()
+    row["tas"]["attrs"]["units"] = "F"
+    other.insert(pa.Table.from_pylist([row], pa.schema([other.schema.field("tas")])))
+    assert units() is None
+    lance_nd.open(runs).compact()
+    assert units() is None
+
+
+def test_agreement_is_known_without_reading_later_fragments(uri):
+    create(uri, [run("standard")] * 2)
+    before = data_files(uri)
+    for _ in range(3):
+        append(uri, [run("standard")])
+    for name in data_files(uri).keys() - before.keys():
+        Path(uri, "data", name).unlink()
+    assert query(uri, "SELECT tas FROM POINTS").schema.field(0).metadata[b"units"] == b"K"
 
 
 @pytest.mark.parametrize("calendar", ["360_day", "noleap", "standard"])

@@ -164,8 +164,19 @@ impl PyQuery {
 
     /// Runs the query to its end, so that errors keep their class and Ctrl-C works.
     fn collect<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let batches = self.batches(py)?.into_iter().map(Ok);
-        let reader = RecordBatchIterator::new(batches, self.schema(py)?);
+        let (query, done) = (Arc::clone(&self.query), self.done.clone());
+        let outcome = wait(py, async move {
+            let batches = async {
+                match done {
+                    Some(batches) => Ok(batches),
+                    None => query.collect().await,
+                }
+            };
+            // Together they fetch a small file from an object store once.
+            futures::try_join!(batches, meaning::described_schema(&query))
+        });
+        let (batches, schema) = outcome.map_err(|error| self.raised.chained(py, error))?;
+        let reader = RecordBatchIterator::new(batches.into_iter().map(Ok), schema);
         ffi::export_stream(py, Box::new(reader))
     }
 

@@ -40,6 +40,10 @@ impl Attributes {
             .is_some()
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str, &ArrayRef) -> bool) {
+        Arc::make_mut(&mut self.0).retain(|(key, value)| keep(key, value));
+    }
+
     /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<&ArrayRef> {
         self.iter()

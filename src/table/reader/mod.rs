@@ -37,4 +37,4 @@ pub(crate) use ranges::{BATCH_BYTES, BATCH_ROWS, count, cut, first_rows, ranges}
 pub(crate) use read_back::read_back;
 pub(crate) use reads::Reads;
 pub(crate) use revisions::{first_revision, is_doubtful, revision_field};
-pub(crate) use shared_attrs::common_attrs;
+pub(crate) use shared_attrs::keep_common;

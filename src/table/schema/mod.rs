@@ -1,5 +1,6 @@
 //! The stored schema: names, leaves, dimensions, encodings and stats. No I/O.
 
+pub(crate) mod agreed;
 mod assemble;
 pub(crate) mod counts;
 pub(crate) mod dims;

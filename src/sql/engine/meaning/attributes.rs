@@ -14,7 +14,7 @@ use crate::nd::convert::COORDINATES;
 use crate::nd::links::LinkKind;
 use crate::nd::row::Attributes;
 use crate::sql::engine::query::Query;
-use crate::table::reader::common_attrs;
+use crate::table::reader::keep_common;
 
 /// For each column that is a variable as it is stored, the attributes on which its datasets agree.
 pub async fn attributes(query: &Query) -> Result<Vec<Attributes>> {
@@ -32,19 +32,25 @@ pub async fn described_schema(query: &Query) -> Result<SchemaRef> {
 }
 
 async fn attributes_in(plan: &LogicalPlan) -> Result<Vec<Attributes>> {
-    let mut columns = Vec::new();
-    for index in 0..plan.schema().fields().len() {
-        let mut shared = None;
-        for Origin { view, variable, .. } in origins(plan, index, |_| None).unwrap_or_default() {
-            let own = view
-                .versions
-                .current()
-                .await?
-                .shared_attrs(&variable)
-                .await?;
-            shared = common_attrs(shared, Some(own));
+    let count = plan.schema().fields().len();
+    let own = |index| {
+        origins(plan, index, |_| None)
+            .into_iter()
+            .flatten()
+            .map(move |it| (index, it))
+    };
+    let mut all: Vec<(usize, Origin)> = (0..count).flat_map(own).collect();
+    all.sort_by_key(|it| std::ptr::from_ref(it.1.scan).addr());
+    let mut columns: Vec<Option<Attributes>> = vec![None; count];
+    for of_scan in all.chunk_by(|a, b| std::ptr::eq(a.1.scan, b.1.scan)) {
+        let variables: Vec<_> = of_scan.iter().map(|it| it.1.variable.as_str()).collect();
+        let table = of_scan[0].1.view.versions.current().await?;
+        for ((index, _), attrs) in of_scan.iter().zip(table.shared_attrs(&variables).await?) {
+            keep_common(columns[*index].get_or_insert_with(|| attrs.clone()), &attrs);
         }
-        let mut attrs = shared.unwrap_or_default();
+    }
+    let mut columns = Vec::from_iter(columns.into_iter().map(Option::unwrap_or_default));
+    for attrs in &mut columns {
         // They speak of the arrays in a dataset.
         for key in LinkKind::ALL
             .map(LinkKind::attribute)
@@ -53,7 +59,6 @@ async fn attributes_in(plan: &LogicalPlan) -> Result<Vec<Attributes>> {
         {
             attrs.remove(key);
         }
-        columns.push(attrs);
     }
     Ok(columns)
 }

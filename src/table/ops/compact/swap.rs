@@ -101,6 +101,9 @@ impl Change for Swap<'_> {
             next => next,
         };
         let mut schema = NextSchema::of(latest);
+        if self.groups.iter().map(|it| it.old.len()).sum::<usize>() == latest.num_fragments() {
+            schema.forget_rows();
+        }
         for file in self.groups.iter().flat_map(|group| &group.new) {
             schema.grow_own_columns(file)?;
         }

@@ -17,7 +17,7 @@ use crate::nd::{
 use crate::table::commit::{Change, Planned};
 use crate::table::handle::Table;
 use crate::table::ops::choose::Selector;
-use crate::table::schema::{ColumnMarks, Leaves, MergedSchema, attrs_of, storable_type};
+use crate::table::schema::{ColumnMarks, Leaves, MergedSchema, agreed, attrs_of, storable_type};
 use crate::table::store::Litter;
 use crate::table::write::{FileFormat, NextSchema};
 use crate::{Error, Result};
@@ -71,6 +71,12 @@ impl Change for SetAttrs {
         schema.grow(&columns, |name| format.options(name))?;
 
         let changes = &self.changes;
+        for AttrChange { key, shown, .. } in changes {
+            let in_all = shown.as_ref().filter(|_| self.selector.is_none());
+            let checksum = in_all.and_then(|it| agreed::checksum(it).ok());
+            (self.variable.iter().flat_map(|_| &targets))
+                .for_each(|it| schema.set_agreed(it, key, checksum));
+        }
         let edit = |rows: &mut Rows, writes: &[FieldRef]| edit(rows, writes, &targets, changes);
         let mut fragments = Vec::new();
         for (index, chosen) in (0..).zip(latest.select_whole(&self.selector).await?) {

@@ -10,8 +10,8 @@ use crate::Result;
 use crate::nd::{self, ATTRS};
 use crate::table::handle::Table;
 use crate::table::schema::{
-    ColumnOptions, Marks, MergedSchema, Settings, assign_ids, dims, leaf_ids, names, new_column,
-    plain_type, stats,
+    ColumnOptions, Marks, MergedSchema, Settings, agreed, assign_ids, dims, leaf_ids, names,
+    new_column, plain_type, stats,
 };
 use crate::table::write::file::StagedFile;
 
@@ -26,6 +26,8 @@ pub(crate) struct NextSchema {
     next_id: i32,
     /// The leaves that are dropped, or that a wider one has replaced.
     retired: HashSet<i32>,
+    /// The columns that no row has so far.
+    unused: HashSet<String>,
 }
 
 impl NextSchema {
@@ -42,6 +44,7 @@ impl NextSchema {
             stats: table.has_stats(),
             next_id: table.snapshot.manifest().max_field_id() + 1,
             retired: HashSet::new(),
+            unused: HashSet::new(),
         }
     }
 
@@ -53,6 +56,7 @@ impl NextSchema {
             stats: settings.stats,
             next_id: replaced.map_or(0, |table| table.snapshot.manifest().max_field_id() + 1),
             retired: HashSet::new(),
+            unused: HashSet::new(),
         }
     }
 
@@ -85,6 +89,23 @@ impl NextSchema {
         own.try_for_each(|(_, field)| self.grow_column(field, |_| ColumnOptions::default()))
     }
 
+    /// For a version that keeps none of the present files.
+    pub fn forget_rows(&mut self) {
+        self.unused.extend(self.positions.keys().cloned());
+    }
+
+    /// Records that an edit has given an attribute of `variable` the value with this checksum in all
+    /// rows, or else that they may differ in it.
+    pub fn set_agreed(&mut self, variable: &str, key: &str, checksum: Option<u32>) {
+        if let Some(&position) = self.positions.get(variable) {
+            let column = &mut self.stored.fields[position];
+            let mut record = agreed::recorded(column);
+            record.remove(key);
+            record.extend(checksum.map(|it| (key.into(), it)));
+            agreed::record(column, &record);
+        }
+    }
+
     /// Takes out these variables and their stats.
     pub fn remove(&mut self, variables: &[String]) {
         let stats: Vec<_> = variables.iter().map(|it| names::stats_column(it)).collect();
@@ -109,6 +130,7 @@ impl NextSchema {
             self.positions
                 .insert(field.name().clone(), self.stored.fields.len());
             self.stored.fields.push(column);
+            self.unused.insert(field.name().clone());
             return Ok(());
         };
         let column = &mut self.stored.fields[position];
@@ -141,7 +163,7 @@ impl NextSchema {
         files.push(file);
     }
 
-    /// Maps the leaves of a staged file by path and type, and records its dimensions. The ids
+    /// Maps the leaves of a staged file by path and type, and records what it holds. The ids
     /// that it was written with mean nothing here: another writer may have taken them.
     pub fn adopt(&mut self, staged: &StagedFile) -> DataFile {
         let mut ids = Vec::new();
@@ -151,6 +173,13 @@ impl NextSchema {
             map_leaves(field, column.as_deref(), &mut ids);
             if let Some((column, lists)) = column.zip(staged.dims.get(field.name())) {
                 dims::record(column, lists);
+                if let Some(mut own) = staged.agreed.get(field.name()).cloned() {
+                    if !self.unused.remove(field.name()) {
+                        let others = agreed::recorded(column);
+                        own.retain(|key, checksum| others.get(key) == Some(checksum));
+                    }
+                    agreed::record(column, &own);
+                }
                 if let Some(attrs) = column.child_mut(ATTRS) {
                     // The file is older than the variable's first attribute: see `grow_children`.
                     attrs.nullable |= nd::attr_fields(field.data_type()).is_empty();

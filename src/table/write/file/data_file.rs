@@ -12,6 +12,7 @@ use super::staged::StagedFile;
 use crate::Result;
 use crate::nd::{batch_of, row_bytes};
 use crate::table::reader::{BATCH_BYTES, read_back};
+use crate::table::schema::agreed::{self, AgreedByVariable};
 use crate::table::schema::{ColumnMarks, DimensionLists, dims, leaf_ids, names, stats};
 use crate::table::store::{Litter, Store};
 
@@ -53,6 +54,7 @@ struct Prepared {
     schema: SchemaRef,
     batches: Vec<RecordBatch>,
     dims: DimensionLists,
+    agreed: AgreedByVariable,
 }
 
 impl Prepared {
@@ -95,6 +97,7 @@ impl Prepared {
             schema: self.schema,
             stats: format.settings.stats,
             dims: self.dims,
+            agreed: self.agreed,
             marks: ColumnMarks::new(),
         })
     }
@@ -118,9 +121,10 @@ impl Prepared {
             .cloned()
             .chain(stats.filter(|_| with_stats).map(Arc::new));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let mut dims = DimensionLists::new();
+        let (mut dims, mut agreed) = (DimensionLists::new(), AgreedByVariable::new());
         let finish = |batch: RecordBatch| {
             dims::collect(&batch, &mut dims);
+            agreed::collect(&batch, &mut agreed)?;
             let mut columns = batch
                 .columns()
                 .iter()
@@ -144,6 +148,7 @@ impl Prepared {
             schema,
             batches,
             dims,
+            agreed,
         })
     }
 }

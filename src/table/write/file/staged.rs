@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::FileFormat;
 use crate::Result;
+use crate::table::schema::agreed::AgreedByVariable;
 use crate::table::schema::{ColumnMarks, DimensionLists, Settings, TableSchema, leaf_ids};
 use crate::table::store::FILE_VERSION;
 
@@ -32,6 +33,8 @@ pub(crate) struct StagedFile {
     /// Whether it was written for a table with stats.
     pub stats: bool,
     pub dims: DimensionLists,
+    #[serde(default)]
+    pub agreed: AgreedByVariable,
     /// Those of its writer's columns, which hold for its rows.
     #[serde(default)]
     pub marks: ColumnMarks,
