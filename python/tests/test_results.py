@@ -88,6 +88,12 @@ def test_agreement_follows_the_table(runs):
     assert units() is None
 
 
+def test_lists_that_print_alike_do_not_agree(uri):
+    create(uri, [run("standard", words=["a, b", "c"])])
+    append(uri, [run("standard", words=["a", "b, c"])])
+    assert "words" not in query(uri, "SELECT tas FROM POINTS").to_xarray()["tas"].attrs
+
+
 def test_agreement_is_known_without_reading_later_fragments(uri):
     create(uri, [run("standard")] * 2)
     before = data_files(uri)
@@ -120,6 +126,8 @@ def test_a_result_minus_its_source_is_zero_everywhere(runs, calendar):
         "SELECT time FROM POINTS WHERE __global_attrs__.model IN (SELECT '360_day')",
         "SELECT time FROM (VALUES ('360_day')) v (m) JOIN POINTS p ON p.__global_attrs__.model = m",
         "SELECT p.time FROM POINTS p JOIN POINTS q USING (_dataset) WHERE q._dataset = 0",
+        "SELECT time, unnest([1]) FROM POINTS WHERE _dataset = 0",
+        "SELECT time FROM POINTS WHERE tas >= 0 GROUP BY 1, _dataset HAVING _dataset < 1",
         "WITH a AS (SELECT time, _dataset d FROM POINTS) SELECT time FROM a WHERE d = 0 ORDER BY 1",
     ],
 )
@@ -128,7 +136,11 @@ def test_the_calendar_is_that_of_the_datasets_that_are_left(runs, text):
 
 
 def test_times_of_several_calendars_stay_as_sql_has_them(runs):
-    assert query(runs, "SELECT time FROM POINTS").to_xarray()["time"].dtype.kind == "M"
+    for text in "ORDER BY 1", "WHERE random() < 2", "WHERE _dataset IN (SELECT 0 UNION SELECT 2)":
+        with pytest.warns(UserWarning, match="several calendars"):
+            assert (
+                query(runs, f"SELECT time FROM POINTS {text}").to_xarray()["time"].dtype.kind == "M"
+            )
     zoned = "SELECT time AT TIME ZONE '+01:00' AS t FROM POINTS WHERE _dataset = 0"
     assert query(runs, zoned).to_xarray()["t"].dtype.kind == "M"
 

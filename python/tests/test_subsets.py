@@ -212,11 +212,15 @@ def test_missing_cells_stay_missing_in_a_classic_format(tmp_path, uri):
         for dtype, fill in ("u1", 255), ("u2", None), ("u4", None), ("i8", None), ("u8", 2**64 - 1):
             variable = file.createVariable(dtype, dtype, ("y", "x"), fill_value=fill)
             variable[0, :2], variable.flag_masks = [1, 200], np.array([1, 2], dtype)
+        for name, dtype, mark in ("m", "u2", 65535), ("n", "i8", -(2**62)):
+            add(file, name, dtype, [1, mark, 3], dims=("x",), missing_value=np.array(mark, dtype))
     lance_nd.ingest(tmp_path / "a.nc", uri)
     (written,) = lance_nd.open(uri).export(tmp_path / "out", format="NETCDF3_CLASSIC")
     xr.testing.assert_equal(xr.load_dataset(written)["t"], times["t"])
     with netCDF4.Dataset(written) as file:
-        for name in file.variables.keys() - {"t"}:
+        for name in "mn":
+            np.testing.assert_array_equal(xr.load_dataset(written)[name], [1, np.nan, 3])
+        for name in file.variables.keys() - set("tmn"):
             assert file[name][:].tolist() == [[1, 200, None]]
             assert file[name].flag_masks.dtype == file[name].dtype
 
@@ -244,3 +248,7 @@ def test_geometries_and_gathered_cells_follow_a_trim(uri):
     ((_, found),) = table.select("height >= 2", "height")
     assert found["height"].values.ravel()[found["land"]].tolist() == [2, 5]
     assert found["wet"].values.tolist() == [20, 30]
+    with lance_nd.append(uri) as writer:
+        writer.write(xr.DataTree.from_dict({"g": soil}), key="tree")
+    (file,) = writer.table.export(f"{uri}.nc", '"g/height" >= 2', "g/height")
+    xr.testing.assert_identical(xr.load_dataset(file, group="g"), found)

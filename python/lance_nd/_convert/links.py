@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import string
 from collections.abc import Hashable
+from functools import partial
 from typing import NamedTuple
 
 import xarray as xr
@@ -24,15 +25,17 @@ class Link(NamedTuple):
         return are_counts and self.instances == other.instances and self.samples != other.samples
 
 
+def dimension_named(dataset: xr.Dataset, variable: Hashable, written: str) -> str:
+    """The dimension that an attribute of `variable` means: that of the nearest group with one."""
+    name, groups = written.strip(f"{string.whitespace}/\0"), str(variable).split("/")[:-1]
+    nested = ("/".join([*groups[:depth], name]) for depth in range(len(groups), 0, -1))
+    return next((dim for dim in nested if dim in dataset.dims), name)
+
+
 def links_of(dataset: xr.Dataset) -> list[Link]:
     """Each count or index variable."""
 
-    def named(variable: Hashable, written: str) -> str:
-        name, groups = written.strip(f"{string.whitespace}/\0"), str(variable).split("/")[:-1]
-        nested = ("/".join([*groups[:depth], name]) for depth in range(len(groups), 0, -1))
-        return next((dim for dim in nested if dim in dataset.dims), name)
-
-    links = []
+    links, named = [], partial(dimension_named, dataset)
     for name, variable in dataset.variables.items():
         samples, instances = map(variable.attrs.get, ["sample_dimension", "instance_dimension"])
         if isinstance(samples, str) and variable.ndim <= 1:

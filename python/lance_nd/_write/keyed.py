@@ -31,8 +31,10 @@ def keyed(
         raise TypeError(f"key= takes one Dataset, DataTree or NdRecordBatch, not {kind}")
     if isinstance(data, NdRecordBatch) and data._position():
         raise ValueError("key= takes a whole dataset, but this row is a chunk of one")
-    origin: tuple[str, str | None] = os.fsdecode(key), None
-    for name in spellings(key):
+    # The path of a file that is new to the table gets the key that an ingest would give it.
+    names = list(spellings(key))
+    origin: tuple[str, str | None] = key if isinstance(key, str) else names[-1], None
+    for name in names:
         replaced, has_records = writer.replaced(name)
         if replaced is not None:
             origin = name, replaced[0]
@@ -45,7 +47,8 @@ def keyed(
 
 def _flattened(tree: Any) -> Grouped:
     datasets = {node.relative_to(tree): node.to_dataset(inherit=False) for node in tree.subtree}
-    datasets = {"": datasets.pop("."), **datasets}
+    del datasets["."]
+    datasets = {"": tree.to_dataset(), **datasets}
 
     def dim_name(group: str, dim: str) -> str:
         """A tree's groups agree with those above them on a dimension, so it is the outermost's."""

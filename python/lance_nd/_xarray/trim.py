@@ -10,7 +10,7 @@ import xarray as xr
 from netCDF4 import default_fillvals
 
 from .._convert.arrays import Array
-from .._convert.links import Link, geometry_links, links_of
+from .._convert.links import Link, dimension_named, geometry_links, links_of
 from .._convert.to_xarray import assemble
 from .._lance_nd import LanceNdError
 
@@ -51,7 +51,8 @@ def _follow_gathering(
     """The same as `_follow_links`, for CF's lists of the cells of a grid that have values."""
     changed = {}
     for name, variable in dataset.variables.items():
-        dims = str(variable.attrs.get("compress", "")).split()
+        written = str(variable.attrs.get("compress", "")).split()
+        dims = [dimension_named(dataset, name, dim) for dim in written]
         is_list = variable.ndim == 1 and variable.dtype.kind in "iu"
         if is_list and set(dims) <= dataset.sizes.keys() and not masks.keys().isdisjoint(dims):
             along = [masks.get(dim, np.ones(dataset.sizes[dim], bool)) for dim in dims]

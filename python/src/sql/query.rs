@@ -13,7 +13,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use lance_nd::Result;
 use lance_nd::internal::cluster;
-use lance_nd::internal::convert::Dates;
+use lance_nd::internal::convert::{Dates, Dating};
 use lance_nd::internal::engine::{Engine, Params, Query};
 use lance_nd::internal::{meaning, runtime};
 use pyo3::exceptions::PyUserWarning;
@@ -74,8 +74,7 @@ pub(super) fn run_sql(
     let query = query.map_err(|error| raised.chained(py, error));
     // Also after an error, which does not undo the earlier statements.
     for message in warnings() {
-        let warn = py.import("warnings")?.getattr("warn")?;
-        warn.call1((message, py.get_type::<PyUserWarning>(), 2))?;
+        warn(py, message, 2)?;
     }
     query.map(|(query, done)| PyQuery {
         query,
@@ -83,6 +82,11 @@ pub(super) fn run_sql(
         calls_python,
         raised,
     })
+}
+
+fn warn(py: Python<'_>, message: String, stack_level: u8) -> PyResult<()> {
+    let warn = py.import("warnings")?.getattr("warn")?;
+    (warn.call1((message, py.get_type::<PyUserWarning>(), stack_level))).map(drop)
 }
 
 /// A query that runs each time it is read, or the result of a change that has run.
@@ -136,8 +140,17 @@ impl PyQuery {
         times: &Bound<'py, PyAny>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let query = Arc::clone(&self.query);
-        let Some(kind) = wait(py, async move { meaning::calendar(&query, column).await })? else {
-            return Ok(None);
+        let kind = match wait(py, async move { meaning::calendar(&query, column).await })? {
+            Dating::Dates(kind) => kind,
+            Dating::Unknown | Dating::Instants => return Ok(None),
+            Dating::Mixed => {
+                let message = format!(
+                    "the times in '{}' may be of several calendars, so they stay datetime64; for \
+                     cftime dates, choose datasets of one calendar in the innermost WHERE",
+                    self.query.schema().field(column).name()
+                );
+                return warn(py, message, 3).map(|()| None);
+            }
         };
         let times = TimestampMicrosecondArray::from(times.extract::<Vec<i64>>()?);
         nd::dates(py, Dates::shown_as(kind, &times).or_raise()?).map(Some)

@@ -210,17 +210,19 @@ impl DateForm {
 }
 
 /// How some datasets give a variable back.
-pub(crate) enum Dating {
+pub enum Dating {
     /// None of them has a date in it.
     Unknown,
     /// As dates of one calendar.
     Dates(DateKind),
-    /// As `datetime64`, or not all alike.
-    Other,
+    /// As `datetime64`.
+    Instants,
+    /// Not all alike.
+    Mixed,
 }
 
 impl Dating {
-    pub fn and(self, other: Self) -> Self {
+    pub(crate) fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Unknown, only) | (only, Self::Unknown) => only,
             (Self::Dates(a), Self::Dates(b))
@@ -228,7 +230,8 @@ impl Dating {
             {
                 Self::Dates(a)
             }
-            _ => Self::Other,
+            (Self::Instants, Self::Instants) => Self::Instants,
+            _ => Self::Mixed,
         }
     }
 }

@@ -24,10 +24,9 @@ pub(crate) use coordinates::is_space;
 pub use coordinates::unmarked;
 pub(crate) use coordinates::{COORDINATES, words};
 pub use dataset::{Attribute, Dataset, Field, Group, Row, Shown, Values, Variable};
-pub(crate) use dates::Dating;
 #[cfg(feature = "netcdf")]
 pub(crate) use dates::LAST_YEAR;
-pub use dates::{Date, DateKind, Dates};
+pub use dates::{Date, DateKind, Dates, Dating};
 pub use json::Entries;
 pub(crate) use json::to_ascii;
 pub use lossless::{lossless, with_global_attrs};

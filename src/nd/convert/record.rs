@@ -171,7 +171,7 @@ pub(crate) fn dating(record: Option<&[u8]>, column: &str) -> Result<Dating> {
             Some((Some(form), _)) => Dating::Dates(form.kind()),
             // Objects that are all missing.
             Some((None, dtype)) if dtype.read() == Some("|O") => Dating::Unknown,
-            _ => Dating::Other,
+            _ => Dating::Instants,
         },
     )
 }

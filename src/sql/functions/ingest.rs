@@ -8,8 +8,9 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 use datafusion::catalog::{Session, TableProvider};
 
-use super::arguments::{Arguments, Options};
+use super::arguments::Arguments;
 use super::definition::{Definition, counts_row, counts_schema};
+use super::options::Options;
 use super::table_request::{locate, with_storage};
 use super::write::{column_options, options_by_column};
 use crate::ingest::{IngestOptions, IngestReport, Key, ingest};

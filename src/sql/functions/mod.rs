@@ -13,6 +13,7 @@ mod drop_variables;
 mod fragments;
 #[cfg(feature = "netcdf")]
 mod ingest;
+mod options;
 mod points;
 mod restore;
 mod sample;
@@ -29,8 +30,8 @@ mod when;
 mod widen;
 mod write;
 
-pub(crate) use arguments::Options;
 pub(crate) use definition::{Definition, counts_row, counts_schema};
+pub(crate) use options::Options;
 pub(crate) use sample::NAME as SAMPLE;
 pub(crate) use table_request::{DefaultStorage, Snapshots, TableRequest, table_session};
 

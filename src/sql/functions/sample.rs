@@ -9,8 +9,9 @@ use datafusion::common::Column;
 use datafusion::datasource::ViewTable;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 
-use super::arguments::{Amount, Arguments};
+use super::arguments::Arguments;
 use super::definition::Definition;
+use super::options::Amount;
 use super::table_request::TableRequest;
 use crate::error::{a_few, literal};
 use crate::sql::help::Help;

@@ -9,7 +9,7 @@ use datafusion::execution::SessionState;
 use datafusion::prelude::SessionConfig;
 use tokio::sync::Mutex;
 
-use super::arguments::Options;
+use super::options::Options;
 use super::when::When;
 use crate::error::{literal, nearest};
 use crate::sql::providers::{DatasetsTable, PointsTable};

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider};
 
-use super::arguments::{Arguments, Options};
+use super::arguments::Arguments;
 use super::definition::{Definition, counts_row, counts_schema};
+use super::options::Options;
 use super::table_request::locate;
 use crate::Result;
 use crate::sql::help::Help;

@@ -19,7 +19,7 @@ impl Table {
         leaves.add(&[RESTORE]);
         let (schema, reads) = (leaves.schema(&self.schema()), Reads::default());
         if schema.fields().len() < 2 {
-            return Ok(Dating::Other);
+            return Ok(Dating::Instants);
         }
         let mut all = Dating::Unknown;
         for chunk in self.chunks_of(numbers)? {
@@ -29,7 +29,7 @@ impl Table {
                 let records = batch[RESTORE].as_binary::<i32>().iter().enumerate();
                 for (_, record) in records.filter(|(row, _)| batch[variable].is_valid(*row)) {
                     all = all.and(dating(record, variable)?);
-                    if matches!(all, Dating::Other) {
+                    if matches!(all, Dating::Mixed) {
                         return Ok(all);
                     }
                 }

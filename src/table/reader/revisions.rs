@@ -32,7 +32,7 @@ pub(crate) fn first_revision(name: &str) -> u64 {
 }
 
 fn keeps_revisions(file: &DataFile) -> bool {
-    FileChecksums::in_name(&file.path).is_some_and(|it| it.tail.is_some())
+    FileChecksums::has_blocks(&file.path)
 }
 
 impl Table {

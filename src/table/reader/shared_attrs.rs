@@ -147,8 +147,7 @@ impl Table {
     /// Takes out of `found` what some dataset has otherwise.
     async fn confirm_attrs(&self, found: &mut ByVariable) -> Result<()> {
         let mut files = (0..self.num_fragments()).flat_map(|it| &self.fragment(it).files);
-        let is_recorded =
-            files.all(|it| FileChecksums::in_name(&it.path).is_some_and(|it| it.tail.is_some()));
+        let is_recorded = files.all(|it| FileChecksums::has_blocks(&it.path));
         let mut doubtful = found.clone();
         for (variable, attrs) in doubtful.iter_mut().filter(|_| is_recorded) {
             let proven = self

@@ -24,7 +24,15 @@ pub(crate) type Agreed = BTreeMap<String, u32>;
 pub(crate) type AgreedByVariable = HashMap<String, Agreed>;
 
 pub(crate) fn checksum(value: &ArrayRef) -> Result<u32> {
-    let text = format!("{} {}", value.data_type(), array_value_to_string(value, 0)?);
+    let items = value
+        .as_list_opt::<i32>()
+        .map_or(value.clone(), |it| it.value(0));
+    let items = (0..items.len()).map(|at| array_value_to_string(&items, at));
+    let text = format!(
+        "{} {:?}",
+        value.data_type(),
+        items.collect::<Result<Vec<_>, _>>()?
+    );
     Ok(crc32fast::hash(text.as_bytes()))
 }
 

@@ -28,6 +28,11 @@ pub(crate) struct Tail {
 const HAS_TAIL: &str = "8";
 
 impl FileChecksums {
+    /// Whether the file has checksums of blocks, and so a writer that keeps all our additions true.
+    pub fn has_blocks(name: &str) -> bool {
+        Self::in_name(name).is_some_and(|it| it.tail.is_some())
+    }
+
     /// `None` for a file from another program.
     pub fn in_name(name: &str) -> Option<Self> {
         let (id, whole) = name.strip_suffix(".lance")?.split_once("-crc")?;

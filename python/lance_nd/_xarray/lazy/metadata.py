@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import numpy as np
+
 from ..._convert.groups import Metadata
 from ..._convert.lossless.attrs import restore_entries
 from ..._lance_nd import NativeTable, read_hollow_row
@@ -33,9 +35,10 @@ def read_metadata(table: NativeTable, member: Member) -> tuple[Metadata, dict[st
 def without_packing(attrs: dict[Any, Any], encoding: dict[Any, Any]) -> dict[Any, Any]:
     """The packing of one file would clip the values of others when they are written.
 
-    It stays beside a valid range, which is in its units.
+    It stays beside a valid range of integers, which is in its units.
     """
-    has_range = not attrs.keys().isdisjoint(("valid_range", "valid_min", "valid_max"))
+    limits = (np.asarray(attrs.get(key)) for key in ("valid_range", "valid_min", "valid_max"))
+    has_range = any(own.dtype.kind in "iu" for own in limits)
     if has_range or encoding.keys().isdisjoint(_PACKING):
         return encoding
     return {key: value for key, value in encoding.items() if key not in _OF_PACKED}

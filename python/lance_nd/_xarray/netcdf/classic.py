@@ -10,7 +10,7 @@ from netCDF4 import default_fillvals
 
 from ..._convert.arrays import Array
 from .group import RawGroup
-from .numbers import NOT_A_TIME
+from .numbers import FILLS, NOT_A_TIME
 from .variable import Raw
 
 
@@ -56,21 +56,29 @@ def _attrs(attrs: dict[str, Any], has_all_integers: bool) -> dict[str, Any]:
 def _signed(name: str, raw: Raw) -> Raw:
     """Its attributes of its own type, such as flags and limits, get the new one too."""
     values, attrs = raw.values, dict(raw.attrs)
-    fill = attrs.pop("_FillValue", None)
-    is_marked = fill is not None
-    if not is_marked and " since " in str(attrs.get("units")) and (values == NOT_A_TIME).any():
-        fill, is_marked = NOT_A_TIME, True
-    elif not is_marked and values.itemsize > 1:
-        fill = default_fillvals[values.dtype.str[1:]]
-    missing = np.zeros(values.shape, bool) if fill is None else values == fill
-    alike = {
-        key: np.asarray(it) for key, it in attrs.items() if np.asarray(it).dtype == values.dtype
-    }
+    # What means a missing value only in the old type has to be named.
+    unnamed = [NOT_A_TIME] * (" since " in str(attrs.get("units")))
+    unnamed += [int(default_fillvals[values.dtype.str[1:]])] * (values.itemsize > 1)
+    for fill in unnamed:
+        if fill not in np.ravel(attrs.get("missing_value", ())) and (values == fill).any():
+            attrs.setdefault("_FillValue", np.array(fill, values.dtype))
+    marks = {key: np.asarray(attrs[key]) for key in FILLS if key in attrs}
+    marks = {key: own for key, own in marks.items() if own.dtype.kind in "iu"}
+    alike = {key: np.asarray(own) for key, own in attrs.items() if key not in marks}
+    alike = {key: own for key, own in alike.items() if own.dtype == values.dtype}
+    missing = np.zeros(values.shape, bool)
+    for own in marks.values():
+        missing |= np.isin(values, own)
     dtype = _holder(f"variable {name!r}", [values[~missing], *alike.values()])
-    new_fill = np.array(default_fillvals[dtype], dtype)
-    attrs |= {key: array.astype(dtype) for key, array in alike.items()}
-    attrs |= {"_FillValue": new_fill} if is_marked else {}
-    return raw._replace(values=np.where(missing, new_fill, values.astype(dtype)), attrs=attrs)
+
+    def converted(numbers: Array) -> Array:
+        """Only a mark of missing values can be too large."""
+        cast = numbers.astype(dtype)
+        fits = np.abs(numbers.astype("f8")) <= (2**53 if dtype == "f8" else np.iinfo(dtype).max)
+        return np.where(fits, cast, np.array(default_fillvals[dtype], dtype))
+
+    attrs |= {key: converted(own) for key, own in (marks | alike).items()}
+    return raw._replace(values=converted(values), attrs=attrs)
 
 
 def _holder(subject: str, arrays: Sequence[Array]) -> str:

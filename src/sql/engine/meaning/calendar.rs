@@ -4,19 +4,25 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::SessionState;
-use datafusion::logical_expr::{
-    Expr, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, ident,
-};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, ident, lit};
 use datafusion::physical_plan::collect;
 
 use super::origins::{Origin, origins};
 use crate::Result;
-use crate::nd::convert::{DateKind, Dating};
+use crate::nd::convert::Dating;
 use crate::sql::corrections::local_plan;
 use crate::sql::engine::query::Query;
+use crate::sql::write::refuse_subqueries;
+use crate::table::Table;
 use crate::table::scan::ColumnSource;
+
+/// The rows that stand for a table in which the first dataset of a query has no dates. To learn
+/// that none has any, all records would have to be read.
+const SAMPLE: u64 = 64;
 
 /// What the number of a row's dataset is called on its way up a plan.
 const NUMBER: &str = "__dataset_of_times";
@@ -42,61 +48,109 @@ fn keeps_calendar(expr: &Expr) -> Option<&Expr> {
     }
 }
 
-/// The calendar of the `index`th column, if all the datasets that it comes from have dates of one.
-pub async fn calendar(query: &Query, index: usize) -> Result<Option<DateKind>> {
+/// How the datasets that the `index`th column comes from have their dates.
+pub async fn calendar(query: &Query, index: usize) -> Result<Dating> {
     let mut all = Dating::Unknown;
-    for origin in origins(&query.logical, index, keeps_calendar).unwrap_or_default() {
-        all = all.and(dating(&query.state, origin).await?);
+    for mut origin in origins(&query.logical, index, keeps_calendar).unwrap_or_default() {
+        let table = origin.view.versions.current().await?;
+        origin.view.versions.pinned = Some(table.clone());
+        all = all.and(dating(query, &origin, &table).await?);
     }
-    Ok(match all {
-        Dating::Dates(kind) => Some(kind),
-        Dating::Unknown | Dating::Other => None,
-    })
+    Ok(all)
 }
 
-async fn dating(state: &SessionState, mut origin: Origin<'_>) -> Result<Dating> {
-    let table = origin.view.versions.current().await?;
-    origin.view.versions.pinned = Some(table.clone());
-    let (datasets, mut found) = (datasets(&origin)?, Dating::Unknown);
-    // Most tables have no such calendar, which one dataset shows.
-    for plan in [datasets.clone().limit(0, Some(1))?, datasets.distinct()?] {
-        let batches = collect(local_plan(state, &plan.build()?).await?, state.task_ctx()).await?;
+/// Each step reads more than the one before, and most queries need only the first.
+async fn dating(query: &Query, origin: &Origin<'_>, table: &Table) -> Result<Dating> {
+    let of_rows = async |rows: LogicalPlanBuilder| {
+        let plan = local_plan(&query.state, &rows.build()?).await?;
+        let batches = collect(plan, query.state.task_ctx()).await?;
         let numbers = batches
             .iter()
             .flat_map(|it| it.column(0).as_primitive::<Int64Type>().values());
         let mut numbers: Vec<_> = numbers.map(|it| *it as u64).collect();
         numbers.sort_unstable();
-        found = table.dating(&origin.variable, &numbers).await?;
-        if matches!(found, Dating::Other) {
-            break;
+        table.dating(&origin.variable, &numbers).await
+    };
+    let scanned =
+        LogicalPlanBuilder::from(numbered_scan(origin)?).filter(scan_filter(query, origin)?)?;
+    let scanned = scanned.project([ident(NUMBER)])?;
+    let has_joins = origin.path.iter().any(|(node, _)| joins(node));
+    if matches!(
+        of_rows(scanned.clone().limit(0, Some(1))?).await?,
+        Dating::Instants
+    ) {
+        let rows = table.first_numbers().pop().unwrap_or_default();
+        // Each fragment costs a request in an object store.
+        let count = if table.num_fragments() > 8 { 8 } else { SAMPLE };
+        let sample = Vec::from_iter((0..rows).step_by(rows.div_ceil(count).max(1) as usize));
+        if matches!(
+            table.dating(&origin.variable, &sample).await?,
+            Dating::Instants
+        ) {
+            return Ok(Dating::Instants);
         }
     }
-    Ok(found)
+    Ok(match of_rows(scanned.distinct()?).await? {
+        // It may fail on rows that a later filter keeps from the query itself.
+        Dating::Mixed if has_joins => {
+            (of_rows(joined(origin)?.distinct()?).await).unwrap_or(Dating::Mixed)
+        }
+        found => found,
+    })
 }
 
-/// The dataset of each row that passes the filters and joins below the first grouping or limit.
-fn datasets(origin: &Origin) -> Result<LogicalPlanBuilder> {
-    let columns = |plan: &LogicalPlan| plan.schema().columns().into_iter().map(Expr::Column);
+fn joins(node: &LogicalPlan) -> bool {
+    match node {
+        LogicalPlan::Filter(filter) => refuse_subqueries(&filter.predicate).is_err(),
+        other => matches!(other, LogicalPlan::Join(_)),
+    }
+}
+
+fn numbered_scan(origin: &Origin) -> Result<LogicalPlan> {
     let source = provider_as_source(Arc::new(origin.view.clone()));
-    let scan = LogicalPlan::TableScan(TableScan::try_new(
-        origin.scan.table_name.clone(),
-        source,
-        None,
-        origin.scan.filters.clone(),
-        None,
-    )?);
+    let scan = LogicalPlanBuilder::scan(origin.scan.table_name.clone(), source, None)?.build()?;
     let number = origin
         .view
         .columns()
         .iter()
         .filter(|it| it.source == ColumnSource::Dataset);
     let number = number.map(|it| ident(it.field.name()).alias(NUMBER));
-    let mut plan = LogicalPlan::Projection(Projection::try_new(
-        columns(&scan).chain(number).collect(),
+    let columns = scan
+        .schema()
+        .columns()
+        .into_iter()
+        .map(Expr::Column)
+        .chain(number);
+    Ok(LogicalPlan::Projection(Projection::try_new(
+        columns.collect(),
         scan.into(),
-    )?);
+    )?))
+}
+
+/// What the optimizer hands down to the scan.
+fn scan_filter(query: &Query, origin: &Origin) -> Result<Expr> {
+    let mut filters = Vec::new();
+    // A plan that cannot be optimized as it is has all datasets count.
+    if let Ok(optimized) = query.state.optimize(&query.logical) {
+        optimized.apply_with_subqueries(|node| {
+            if let LogicalPlan::TableScan(scan) = node
+                && Arc::ptr_eq(&scan.source, &origin.scan.source)
+            {
+                let own = scan.filters.iter().cloned().map(unnormalize_col);
+                filters.push(conjunction(own).unwrap_or(lit(true)));
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(filters.into_iter().reduce(Expr::or).unwrap_or(lit(true)))
+}
+
+/// The dataset of each row that passes the filters and joins below the first grouping or limit.
+fn joined(origin: &Origin) -> Result<LogicalPlanBuilder> {
+    let mut plan = numbered_scan(origin)?;
     for &(node, side) in &origin.path {
         plan = match node {
+            _ if node.expressions().iter().any(Expr::is_volatile) => break,
             LogicalPlan::Projection(own) => {
                 let exprs = own.expr.iter().cloned().chain([ident(NUMBER)]);
                 LogicalPlan::Projection(Projection::try_new(exprs.collect(), plan.into())?)

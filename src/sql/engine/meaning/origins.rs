@@ -70,6 +70,7 @@ pub(super) fn origins(plan: &LogicalPlan, index: usize, passes: Passes) -> Optio
         | Plan::Limit(_)
         | Plan::Window(_)
         | Plan::Join(_)
+        | Plan::Unnest(_)
         | Plan::Distinct(_) => {
             itself = Expr::from(plan.schema().qualified_field(index));
             &itself
