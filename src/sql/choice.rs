@@ -46,7 +46,10 @@ pub struct Choice {
 }
 
 fn selector(table: &Table, condition: Option<&str>) -> Result<Selector> {
-    Where::parse(condition, Engine::new()?.context().state())?.selector(table)
+    match condition {
+        Some(_) => Where::parse(condition, Engine::new()?.context().state())?.selector(table),
+        None => Ok(None),
+    }
 }
 
 /// What `nd_set_attrs` does. Returns the number of rows.
@@ -80,7 +83,6 @@ impl Choice {
             matches: HashMap::new(),
         };
         let rows = match anchor {
-            None if condition.is_none() => table.select_whole(&None).await?,
             None => table.select_whole(&selector(&table, condition)?).await?,
             Some(anchor) => {
                 choice.find_cells(condition, anchor).await?;

@@ -88,10 +88,10 @@ pub fn decode_batch(batch: &RecordBatch, null_row: NullRow) -> Result<Vec<NdReco
 }
 
 /// The children of an attribute struct, each with the rows that lack it.
-struct AttributeColumns<'a>(Vec<(Arc<str>, &'a ArrayRef, Option<NullBuffer>)>);
+pub(crate) struct AttributeColumns<'a>(Vec<(Arc<str>, &'a ArrayRef, Option<NullBuffer>)>);
 
 impl<'a> AttributeColumns<'a> {
-    fn new(attrs: Option<&'a StructArray>) -> Self {
+    pub fn new(attrs: Option<&'a StructArray>) -> Self {
         let children = attrs.into_iter().flat_map(|attrs| {
             let children = attrs.fields().iter().zip(attrs.columns());
             children.map(|(field, child)| {
@@ -102,7 +102,7 @@ impl<'a> AttributeColumns<'a> {
         Self(children.collect())
     }
 
-    fn row(&self, row: usize) -> Attributes {
+    pub fn row(&self, row: usize) -> Attributes {
         let present = self
             .0
             .iter()

@@ -8,6 +8,7 @@ mod record_batch;
 
 pub use array::{Dimension, NdArray};
 pub use attributes::Attributes;
+pub(crate) use decode::AttributeColumns;
 pub use decode::{NullRow, decode_batch, decode_column};
 pub use encode::{encode_column, encode_mixed, encode_uniform};
 pub use record_batch::NdRecordBatch;

@@ -58,6 +58,7 @@ pub(crate) use leaf_pushdown::local_plan;
 pub(crate) use leaf_pushdown::without_leaf_pushdown;
 pub(crate) use optional::add_optional;
 pub(crate) use prepared_rewrites::{RewritePrepared, prepare_as_written};
+pub(crate) use rewriting::is_subquery;
 pub(crate) use set_multiplicity::with_counted_copies;
 pub(crate) use sliced_batches::{CopyKeptSlices, without_slices};
 pub(crate) use struct_casts::without_lossy_casts;

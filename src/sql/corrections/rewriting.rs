@@ -41,7 +41,7 @@ pub(super) fn rewrite_nodes(
     }
 }
 
-pub(super) fn is_subquery(expr: &Expr) -> bool {
+pub(crate) fn is_subquery(expr: &Expr) -> bool {
     matches!(
         expr,
         Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)

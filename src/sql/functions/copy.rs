@@ -30,11 +30,11 @@ fn call(mut arguments: Arguments, session: &dyn Session) -> Result<Arc<dyn Table
     let target = arguments.text("target")?;
     let (condition, mut options) = arguments.text_or_option("where")?;
     let request = TableRequest::by_path_or_name(uri, &mut options, session)?;
-    let storage = match options.has("target_storage") {
-        true => options.settings("target_storage")?,
-        false => (options.settings("target_storage"))
-            .map(|_| request.location().storage_options().clone())?,
-    };
+    let inherits = !options.has("target_storage");
+    let mut storage = options.settings("target_storage")?;
+    if inherits {
+        storage.clone_from(request.location().storage_options());
+    }
     let target = with_storage(target, storage, session);
     options.finish()?;
     let condition = Where::parse(condition.as_deref(), planning_state(session)?)?;

@@ -12,6 +12,7 @@ use datafusion::logical_expr::{EmptyRelation, Expr, Filter, LogicalPlan};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::sql::sqlparser::ast::{self, ExprWithAlias};
 
+use crate::sql::corrections::is_subquery;
 use crate::sql::physical_plan::Pushdown;
 use crate::sql::planner::{explain_in_condition, parse_predicate};
 use crate::sql::providers::DatasetsTable;
@@ -90,16 +91,7 @@ fn prepare(predicate: Expr, table: &Table, state: &SessionState) -> Result<Expr>
 }
 
 pub(crate) fn refuse_subqueries(predicate: &Expr) -> Result<()> {
-    let is_subquery = |expr: &Expr| {
-        Ok(matches!(
-            expr,
-            Expr::Exists(_)
-                | Expr::InSubquery(_)
-                | Expr::ScalarSubquery(_)
-                | Expr::SetComparison(_)
-        ))
-    };
-    if predicate.exists(is_subquery)? {
+    if predicate.exists(|it| Ok(is_subquery(it)))? {
         return not_impl_err!(
             "a where or DELETE with a subquery; run it first, and list its values in IN"
         );

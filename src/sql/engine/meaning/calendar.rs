@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::conjunction;
@@ -14,9 +14,8 @@ use datafusion::physical_plan::collect;
 use super::origins::{Origin, origins};
 use crate::Result;
 use crate::nd::convert::Dating;
-use crate::sql::corrections::local_plan;
+use crate::sql::corrections::{is_subquery, local_plan};
 use crate::sql::engine::query::Query;
-use crate::sql::write::refuse_subqueries;
 use crate::table::Table;
 use crate::table::scan::ColumnSource;
 
@@ -74,7 +73,6 @@ async fn dating(query: &Query, origin: &Origin<'_>, table: &Table) -> Result<Dat
     let scanned =
         LogicalPlanBuilder::from(numbered_scan(origin)?).filter(scan_filter(query, origin)?)?;
     let scanned = scanned.project([ident(NUMBER)])?;
-    let has_joins = origin.path.iter().any(|(node, _)| joins(node));
     if matches!(
         of_rows(scanned.clone().limit(0, Some(1))?).await?,
         Dating::Instants
@@ -92,7 +90,7 @@ async fn dating(query: &Query, origin: &Origin<'_>, table: &Table) -> Result<Dat
     }
     Ok(match of_rows(scanned.distinct()?).await? {
         // It may fail on rows that a later filter keeps from the query itself.
-        Dating::Mixed if has_joins => {
+        Dating::Mixed if origin.path.iter().any(|(node, _)| joins(node)) => {
             (of_rows(joined(origin)?.distinct()?).await).unwrap_or(Dating::Mixed)
         }
         found => found,
@@ -101,7 +99,9 @@ async fn dating(query: &Query, origin: &Origin<'_>, table: &Table) -> Result<Dat
 
 fn joins(node: &LogicalPlan) -> bool {
     match node {
-        LogicalPlan::Filter(filter) => refuse_subqueries(&filter.predicate).is_err(),
+        LogicalPlan::Filter(filter) => {
+            (filter.predicate.exists(|it| Ok(is_subquery(it)))).is_ok_and(|found| found)
+        }
         other => matches!(other, LogicalPlan::Join(_)),
     }
 }

@@ -82,7 +82,10 @@ where
     let (index, is_chosen) = (job.fragment, job.chosen.count_set_bits() > 0);
     let record_field = table.field(RESTORE);
     let record_field = record_field.filter(|_| is_chosen && table.fragment_has(index, RESTORE));
-    let revisions = table.revisions(index).await?.filter(|_| is_chosen);
+    let revisions = match is_chosen {
+        true => table.revisions(index).await?,
+        false => None,
+    };
     let mut fields = job.writes.clone();
     fields.extend(record_field.cloned());
     fields.extend(revisions.is_some().then(revision_field));

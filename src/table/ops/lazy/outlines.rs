@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, StructArray};
-use arrow::datatypes::{DataType, UInt32Type};
+use arrow::datatypes::UInt32Type;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use futures::TryStreamExt;
 
 use crate::nd::convert::{
     COORDINATES, Holding, Outlined, Position, RestoredVariable, Row, outline, to_ascii,
 };
-use crate::nd::row::{Attributes, Dimension, NdArray, NdRecordBatch};
+use crate::nd::row::{AttributeColumns, Dimension, NdArray, NdRecordBatch};
 use crate::nd::{ATTRS, DIM_NAMES, DIM_SIZES, GLOBAL_ATTRS, VALUES, item_range};
 use crate::table::handle::Table;
 use crate::table::reader::{BATCH_BYTES, BATCH_ROWS, Reads};
@@ -193,18 +193,7 @@ fn keep_wanted(variables: &mut Vec<Outlined>, wanted: Option<&[String]>) {
 
 /// The rows of a batch that has shapes but no values.
 fn hollow_rows(batch: &RecordBatch) -> Result<Vec<Row>> {
-    let attrs = |attrs: Option<&ArrayRef>, row| {
-        let mut found = Attributes::default();
-        for attrs in attrs.map(ArrayRef::as_struct).iter() {
-            for (field, values) in attrs.fields().iter().zip(attrs.columns()) {
-                if values.is_valid(row) && *values.data_type() != DataType::Null {
-                    found.set(field.name(), values.slice(row, 1))?;
-                }
-            }
-        }
-        Result::<_>::Ok(found)
-    };
-    let array = |variable: &StructArray, row| {
+    let array = |variable: &StructArray, attrs: &AttributeColumns, row| {
         let [names, sizes] = [DIM_NAMES, DIM_SIZES].map(|it| variable[it].as_list::<i32>());
         let dims =
             (item_range(names, row).zip(item_range(sizes, row))).map(|(name, size)| Dimension {
@@ -214,17 +203,25 @@ fn hollow_rows(batch: &RecordBatch) -> Result<Vec<Row>> {
         let dims: Vec<_> = dims.collect();
         let len = (dims.iter()).try_fold(1, |len: usize, it| len.checked_mul(it.size as usize));
         let len = len.ok_or_else(|| Error::Format("a shape has too many cells".into()))?;
-        let own = attrs(variable.column_by_name(ATTRS), row)?;
-        NdArray::try_new(Arc::new(NullArray::new(len)), dims, own)
+        NdArray::try_new(Arc::new(NullArray::new(len)), dims, attrs.row(row))
     };
+    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+    let variables = columns.filter(|it| names::is_variable(it.0.name()));
+    let variables = Vec::from_iter(variables.map(|(field, column)| {
+        let variable = column.as_struct();
+        let attrs = variable.column_by_name(ATTRS).map(AsArray::as_struct);
+        (
+            field.name().as_str(),
+            variable,
+            AttributeColumns::new(attrs),
+        )
+    }));
+    let global = AttributeColumns::new(batch.column_by_name(GLOBAL_ATTRS).map(AsArray::as_struct));
     let records = batch.column_by_name(RESTORE).map(AsArray::as_binary::<i32>);
     let rows = (0..batch.num_rows()).map(|row| {
-        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-        let held = columns.filter(|it| names::is_variable(it.0.name()) && it.1.is_valid(row));
-        let arrays =
-            held.map(|(field, it)| Ok((field.name()[..].into(), array(it.as_struct(), row)?)));
-        let global = attrs(batch.column_by_name(GLOBAL_ATTRS), row)?;
-        let data = NdRecordBatch::try_new(arrays.collect::<Result<_>>()?, global, None)?;
+        let held = variables.iter().filter(|it| it.1.is_valid(row));
+        let arrays = held.map(|(name, it, attrs)| Ok(((*name).into(), array(it, attrs, row)?)));
+        let data = NdRecordBatch::try_new(arrays.collect::<Result<_>>()?, global.row(row), None)?;
         let record = records.filter(|it| it.is_valid(row));
         Ok(Row::new(data, record.map(|it| it.value(row).into())))
     });
