@@ -18,6 +18,7 @@ import race
 import scaling
 import sizes
 import spilling
+import start
 import tuning
 import writing
 from report import markdown, text_chart, write_chart
@@ -28,6 +29,7 @@ PARTS = {
     "analysis": analysis.measure,
     "lazy": lazy.measure,
     "first_query": first_query.measure,
+    "start": start.measure,
     "object_store": object_store.measure,
     "sizes": sizes.measure,
     "writing": writing.measure,

@@ -1,7 +1,9 @@
 """Measures how memory and time grow with the length and the width of a table."""
 
+import importlib
 import multiprocessing
 import os
+import pkgutil
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -24,7 +26,15 @@ def peak_megabytes() -> float:
     return int(status.split("VmHWM:")[1].split()[0]) / 1e3
 
 
+def load_package() -> None:
+    """Imports what lance_nd would on first use, which is no part of any work's cost."""
+    for module in pkgutil.walk_packages(lance_nd.__path__, "lance_nd."):
+        if not module.name.endswith((".__main__", ".dask")):
+            importlib.import_module(module.name)
+
+
 def observed(work: Callable[[], None]) -> tuple[float, float]:
+    load_package()
     baseline, start = peak_megabytes(), time.perf_counter()
     work()
     return peak_megabytes() - baseline, time.perf_counter() - start

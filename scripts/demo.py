@@ -1,10 +1,13 @@
-"""Make a few NetCDF files, ingest them, query the table, and get a dataset back."""
+"""Make a few NetCDF files, ingest them, query the table, plot an answer, and get a dataset back."""
 
+import argparse
 import os
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure
 
 import lance_nd
 
@@ -15,11 +18,10 @@ WHERE TEMP.values > 27.5
 ORDER BY file"""
 
 BY_DEPTH = """
-SELECT floor(PRES / 100) * 100 AS layer, count(TEMP) AS n, round(avg(TEMP), 2) AS mean
+SELECT floor(PRES / 100) * 100 + 50 AS pressure, floor(LATITUDE / 15) * 15 + 7.5 AS latitude,
+       round(avg(TEMP), 1) AS temperature
 FROM nd_points('floats.lance', 'TEMP')
-WHERE LATITUDE BETWEEN -20 AND 20
-GROUP BY layer
-ORDER BY layer"""
+GROUP BY pressure, latitude"""
 
 
 def profile(platform: int, cycle: int) -> xr.Dataset:
@@ -39,31 +41,50 @@ def profile(platform: int, cycle: int) -> xr.Dataset:
     )
 
 
+def plot(temperature: xr.DataArray, path: Path) -> None:
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.subplots()
+    cells = axes.pcolormesh(temperature["latitude"], temperature["pressure"], temperature)
+    axes.set(xlabel="Latitude (°N)", ylabel="Pressure (dbar)")
+    axes.invert_yaxis()
+    figure.colorbar(cells, label="Mean temperature (°C)")
+    figure.savefig(path)
+
+
 def main() -> None:
-    uri = "floats.lance"
+    uri, files = "floats.lance", Path("profiles")
 
     def ingest() -> lance_nd.IngestReport:
-        return lance_nd.ingest("*.nc", uri, key=lambda path: path.name)
+        return lance_nd.ingest(files, uri, key=lambda path: path.name)
 
+    files.mkdir(exist_ok=True)
     for platform in range(4):
         for cycle in range(6):
-            profile(platform, cycle).to_netcdf(f"{platform}_{cycle:03}.nc")
+            profile(platform, cycle).to_netcdf(files / f"{platform}_{cycle:03}.nc")
     print("# Ingest 24 NetCDF files", ingest(), lance_nd.open(uri), sep="\n")
 
-    for title, query in [("One row per dataset", WARMEST), ("One row per measurement", BY_DEPTH)]:
-        result = lance_nd.sql(query)
-        print(f"\n# {title}{query}\n", result.to_pandas().to_string(index=False), sep="\n")
+    warmest = lance_nd.sql(WARMEST).to_pandas()
+    print(f"\n# Find files by their values{WARMEST}\n", warmest.to_string(index=False), sep="\n")
 
-    corrected = "0_000.nc"
+    section = lance_nd.sql(BY_DEPTH).to_xarray(["pressure", "latitude"])["temperature"]
+    print(f"\n# Average over all measurements{BY_DEPTH}\n", section.to_pandas(), sep="\n")
+    plot(section, picture := Path("section.png").resolve())
+
+    corrected = files / "0_000.nc"
     profile(0, 0).assign_attrs(mode="delayed").to_netcdf(corrected)
     print("\n# Correct one file, and ingest again", ingest(), sep="\n")
 
-    dataset = lance_nd.open(uri).get(corrected)
+    dataset = lance_nd.open(uri).get(corrected.name)
     xr.testing.assert_identical(dataset, xr.load_dataset(corrected))
     print("\n# It comes back identical to its file", dataset, sep="\n")
 
+    print(f"\nThe plot of the averages is {picture}. The files and the table lie beside it.")
+
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        os.chdir(temporary)
-        main()
+    parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
+    parser.add_argument("folder", nargs="?", help="where to work; by default a new temporary one")
+    folder = parser.parse_args().folder or tempfile.mkdtemp(prefix="lance-nd-demo-")
+    os.makedirs(folder, exist_ok=True)
+    os.chdir(folder)
+    main()

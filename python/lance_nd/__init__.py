@@ -26,8 +26,7 @@ from ._query.points import Points
 from ._query.result import SqlResult
 from ._sql import sql
 from ._table import Table, open
-from ._types import ArrowData, Casting, ColumnOptions, Mode
-from ._write.chunks import OnDrop
+from ._types import ArrowData, Casting, ColumnOptions, Mode, OnDrop
 from ._write.writer import Writer, append, create
 
 __all__ = [

@@ -1,10 +1,11 @@
 """`lance_nd.sql`"""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from numpy.typing import ArrayLike
-
+from ._deferred import npt
 from ._lance_nd import NativeView, run_sql
 from ._location import location
 from ._query.functions import on_bytes
@@ -25,7 +26,7 @@ def sql(
     settings: Mapping[str, str | int | bool] | None = None,
     memory_limit: int | str | None = None,
     temp_directory: PathLike | None = None,
-    functions: Mapping[str, Callable[..., ArrayLike]] | None = None,
+    functions: Mapping[str, Callable[..., npt.ArrayLike]] | None = None,
 ) -> SqlResult:
     """Run SQL in a fresh session that has all lance-nd functions and keeps the case of names.
 

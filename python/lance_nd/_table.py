@@ -1,24 +1,22 @@
 """Reading and maintaining a table."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-import xarray as xr
-
 from . import _summary
-from ._convert.lossless.attrs import describe_attrs
+from ._deferred import xr
 from ._lance_nd import LanceNdError, NativeTable, Scanner
 from ._location import location
 from ._query.datafusion import table_provider
 from ._query.points import Points
 from ._types import ArrowType, PathLike, StorageOptions
-from ._xarray.backend import LanceNdBackend
-from ._xarray.datasets import choice_of_key, get_dataset, get_tree
-from ._xarray.export import export_datasets, netcdf_format
-from ._xarray.subsets import subsets
+from ._xarray.formats import netcdf_format
+from ._xarray.keys import choice_of_key
 
 
 class Table:
@@ -38,7 +36,7 @@ class Table:
         self._native = native
 
     @staticmethod
-    def open(uri: PathLike, storage_options: StorageOptions | None = None) -> "Table":
+    def open(uri: PathLike, storage_options: StorageOptions | None = None) -> Table:
         """The same as `lance_nd.open`."""
         return Table(NativeTable(*location(uri, storage_options)))
 
@@ -118,14 +116,18 @@ class Table:
         Raises:
             KeyError: No dataset has this key.
         """
+        from ._xarray.datasets import get_dataset
+
         return get_dataset(self._native, key)
 
-    def get_tree(self, key: PathLike) -> "xr.DataTree":
+    def get_tree(self, key: PathLike) -> xr.DataTree:
         """The same with all its groups, as `xarray.open_datatree` gives the file.
 
         Raises:
             KeyError: No dataset has this key.
         """
+        from ._xarray.datasets import get_tree
+
         return get_tree(self._native, key)
 
     def to_xarray(
@@ -150,6 +152,8 @@ class Table:
         Raises:
             LanceNdError: Two datasets do not combine; the message names them, and why.
         """
+        from ._xarray.backend import LanceNdBackend
+
         pinned: Any = self._native.pinned()
         return xr.open_dataset(
             pinned,
@@ -170,6 +174,8 @@ class Table:
             anchor: Keep along each dimension of this variable only the positions at which some
                 cell matches. The counts and indexes of ragged arrays are rewritten to fit.
         """
+        from ._xarray.subsets import subsets
+
         return ((it.key, it.grouped.root()) for it in subsets(self._native, where, anchor))
 
     def export(
@@ -191,6 +197,9 @@ class Table:
         Raises:
             LanceNdError: Some datasets could not be written. The others are.
         """
+        from ._xarray.export import export_datasets
+        from ._xarray.subsets import subsets
+
         failures: list[str] = []
         format, datasets = netcdf_format(format), subsets(self._native, where, anchor, failures)
         written = export_datasets(datasets, output, overwrite, format, failures)
@@ -225,7 +234,7 @@ class Table:
         where: str | None = None,
         *,
         storage_options: StorageOptions | None = None,
-    ) -> "Table":
+    ) -> Table:
         """Make a new table of this version's datasets, with their keys, sources and records.
 
         Args:
@@ -248,6 +257,8 @@ class Table:
             attrs: The new values. None removes an attribute.
             where: The datasets to change, as in `DELETE … WHERE`; all by default.
         """
+        from ._convert.lossless.attrs import describe_attrs
+
         if not isinstance(attrs, Mapping):
             raise TypeError(f"attrs must be a dict, not {type(attrs).__name__}")
         given = describe_attrs({key: value for key, value in attrs.items() if value is not None})
@@ -299,7 +310,7 @@ class Table:
         """The number and UTC time of each version, oldest first."""
         return [(version, time) for version, time, _, _ in self._native.versions()]
 
-    def checkout(self, version: int | str) -> "Table":
+    def checkout(self, version: int | str) -> Table:
         """A read-only table at the version with this number or tag."""
         if isinstance(version, str):
             return Table(self._native.checkout_tag(version))

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from tqdm import tqdm
-
 
 def printable(text: str) -> str:
     """Escape control characters, so that text from a file cannot steer a terminal."""
@@ -12,6 +10,8 @@ def printable(text: str) -> str:
 
 def byte_size(count: int) -> str:
     """A number of bytes with a decimal prefix."""
+    from tqdm import tqdm
+
     return tqdm.format_sizeof(count, "B") if count >= 1000 else f"{count}B"
 
 

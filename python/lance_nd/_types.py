@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 Mode: TypeAlias = Literal["create", "overwrite"]
 Casting: TypeAlias = Literal["no", "safe", "same_kind", "promote", "lossless"]
+#: What `Writer.write` does about variables that do not fit the chunk dimensions.
+OnDrop: TypeAlias = Literal["warn", "raise", "ignore"]
 OnDuplicate: TypeAlias = Literal["fail", "first", "newest"]
 PathLike: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str]

@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parents[1] / "lance_nd"
 
 # Each imports only from the lines above its own.
 ORDER = [
-    ["_types", "_terminal", "_html"],
+    ["_types", "_terminal", "_html", "_deferred"],
     ["_lance_nd", "_location"],
     ["_convert"],
     ["_query", "_summary", "_xarray"],

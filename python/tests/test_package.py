@@ -35,11 +35,12 @@ def test_a_debug_build_says_that_it_is_slow():
 
 
 def test_the_demo_runs(tmp_path):
-    command = [sys.executable, PYTHON.parent / "scripts" / "demo.py"]
+    command = [sys.executable, PYTHON.parent / "scripts" / "demo.py", "out"]
     output = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert "added=24" in output
     assert "replaced=1, unchanged=23" in output
     assert "identical" in output
+    assert (tmp_path / "out" / "section.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_missing_protoc_says_what_to_install(tmp_path):

@@ -117,7 +117,7 @@ impl StorageCause {
         if error.is::<object_store::client::HttpError>() {
             return Some(Self::Unavailable);
         }
-        if let Some(lance::Error::NotFound { .. }) = error.downcast_ref() {
+        if let Some(lance_core::Error::NotFound { .. }) = error.downcast_ref() {
             return Some(Self::NotFound);
         }
         match error.downcast_ref()? {

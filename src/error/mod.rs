@@ -171,19 +171,19 @@ impl From<Error> for DataFusionError {
     }
 }
 
-impl From<lance::Error> for Error {
-    fn from(error: lance::Error) -> Self {
+impl From<lance_core::Error> for Error {
+    fn from(error: lance_core::Error) -> Self {
         if let Some(ours) = Self::inside(&error) {
             return ours;
         }
         let message = without_source_locations(&error.to_string());
         match error {
-            lance::Error::InvalidInput { .. }
-            | lance::Error::Schema { .. }
-            | lance::Error::FieldNotFound { .. }
-            | lance::Error::NotSupported { .. } => Self::InvalidArgument(message),
-            lance::Error::CorruptFile { .. } => Self::Damaged(message),
-            lance::Error::Internal { .. } => Self::Internal(message),
+            lance_core::Error::InvalidInput { .. }
+            | lance_core::Error::Schema { .. }
+            | lance_core::Error::FieldNotFound { .. }
+            | lance_core::Error::NotSupported { .. } => Self::InvalidArgument(message),
+            lance_core::Error::CorruptFile { .. } => Self::Damaged(message),
+            lance_core::Error::Internal { .. } => Self::Internal(message),
             _ => Self::storage(message, &error),
         }
     }
@@ -235,7 +235,7 @@ mod tests {
     #[test]
     fn a_cause_outlives_wrapping_and_rewording() {
         let denied = std::io::Error::from(std::io::ErrorKind::PermissionDenied);
-        let error = Error::from(lance::Error::from(denied)).about("table");
+        let error = Error::from(lance_core::Error::from(denied)).about("table");
         let error = error.map_message(|message| format!("{message}; ask for access"));
         let error = Error::from(DataFusionError::from(error));
         assert_eq!(error.kind(), ErrorKind::Storage);
@@ -245,7 +245,7 @@ mod tests {
 
     #[test]
     fn lance_errors_lose_their_source_location() {
-        let error = Error::from(lance::Error::invalid_input("a, b"));
+        let error = Error::from(lance_core::Error::invalid_input("a, b"));
         assert!(error.to_string().ends_with("a, b"), "{error}");
     }
 }

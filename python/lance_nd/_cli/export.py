@@ -5,9 +5,7 @@ import sys
 import click
 
 from .._terminal import printable
-from .._xarray.datasets import by_key_or_filter
-from .._xarray.export import FORMATS, export_datasets, netcdf_format
-from .._xarray.subsets import subsets
+from .._xarray.formats import FORMATS, netcdf_format
 from .options import open_at, storage_option, version_options
 
 
@@ -46,6 +44,10 @@ def command(
     storage: dict[str, str],
 ) -> None:
     """Write datasets of TABLE as NetCDF to the folder OUTPUT, or one to the file OUTPUT.nc."""
+    from .._xarray.datasets import by_key_or_filter
+    from .._xarray.export import export_datasets
+    from .._xarray.subsets import subsets
+
     if keys and filter is not None:
         raise click.UsageError("give --key or --filter, not both")
     by_lance = bool(keys) or filter is not None

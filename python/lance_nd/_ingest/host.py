@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from .._lance_nd import LanceNdError
 from .._write.settings import WriterSettings
-from .opened_file import Reading
+from .options import Reading
 from .pools import DaskPool, Pool, ProcessPool, WorkerDied, run_or_die
 from .reading import Answer, Job
 

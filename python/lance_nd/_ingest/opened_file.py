@@ -4,8 +4,7 @@ import contextlib
 import re
 import threading
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import xarray as xr
@@ -17,6 +16,7 @@ from .._lance_nd import LanceNdError, NdRecordBatch
 from .._write.chunks import can_cut, sized_chunks
 from .._write.to_row import to_row
 from .opening import Groups, full_name
+from .options import Reading
 
 # netCDF4 tells of the variables that it cannot read only by warnings.
 UNSUPPORTED = r"WARNING: (variable '(.*)' has )?unsupported"
@@ -25,23 +25,6 @@ WAY_OUT = "to store the rest of the file, name it in the open option drop_variab
 # Neither the NetCDF library nor Python's warning filters are safe in threads, which a Dask
 # worker has.
 _ONE_AT_A_TIME = threading.RLock()
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How xarray is to read the files that go to it."""
-
-    open_options: Mapping[str, Any]
-    preprocess: Callable[[xr.Dataset], xr.Dataset] | None
-    chunks: Mapping[str, int]
-    lossless: bool
-    valid_range: bool
-
-    def decodes(self, option: str) -> bool:
-        """Whether the open options leave this step of decoding on for all variables."""
-        values = [self.open_options.get("decode_cf"), given := self.open_options.get(option)]
-        values += given.values() if isinstance(given, Mapping) else []
-        return not any(value is False for value in values)
 
 
 class OpenedFile:

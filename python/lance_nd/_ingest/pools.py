@@ -101,6 +101,9 @@ def _prepare_worker(driver: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=leave_with_driver, daemon=True).start()
+    # Loading xarray must not count against the time of a first task.
+    from . import opened_file  # noqa: F401
+
     # xarray makes many short-lived objects, and each collection would walk all loaded modules.
     gc.freeze()
     gc.set_threshold(50_000)

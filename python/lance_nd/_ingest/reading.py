@@ -1,11 +1,16 @@
 """The work of a worker."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from functools import partial
+from typing import TYPE_CHECKING
 
 from .. import _lance_nd
 from .._write.settings import WriterSettings
-from .opened_file import OpenedFile, Reading
+from .options import Reading
+
+if TYPE_CHECKING:
+    from .opened_file import OpenedFile
 
 # About the most bytes of values that a task takes on.
 TASK_BYTES = _lance_nd.TASK_BYTES
@@ -24,4 +29,9 @@ class Job:
     staging: WriterSettings | None
 
     def __call__(self) -> Answer:
-        return _lance_nd.read_task(self.task, partial(OpenedFile, self.reading), self.staging)
+        return _lance_nd.read_task(self.task, self._open, self.staging)
+
+    def _open(self, path: str, source: str) -> OpenedFile:
+        from .opened_file import OpenedFile
+
+        return OpenedFile(self.reading, path, source)

@@ -1,5 +1,7 @@
 """`lance_nd.ingest`"""
 
+from __future__ import annotations
+
 import dataclasses
 import numbers
 import os
@@ -9,16 +11,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import xarray as xr
-
+from .._deferred import xr
 from .._lance_nd import run_ingest
 from .._location import storage
 from .._types import Casting, ColumnOptions, OnDuplicate, PathLike, StorageOptions
 from .._write.settings import WriterSettings
 from . import reading
-from .host import Host, key_of
 from .notes import warnings_of
-from .opened_file import Reading
+from .options import Reading
 from .plan import IngestReport
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def ingest(
     force: bool = False,
     delete_missing: bool = False,
     workers: int | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     commit_every: int = 10_000,
     commit_seconds: float = 60.0,
     progress: bool | None = None,
@@ -115,6 +115,8 @@ def ingest(
             table, if its URI has the same scheme.
         valid_range: Make values outside `valid_range`, `valid_min` and `valid_max` NULL in SQL.
     """
+    from .host import Host, key_of
+
     _check_arguments(key, key_attribute, preprocess, chunks, workers, client, commit_every)
     settings = WriterSettings.of(
         uri,

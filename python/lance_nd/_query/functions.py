@@ -1,14 +1,15 @@
 """NumPy functions, as the native module calls them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from functools import partial
 
-import numpy as np
-from numpy.typing import ArrayLike
+from .._deferred import np, npt
 
 
 def on_bytes(
-    functions: Mapping[str, Callable[..., ArrayLike]] | None,
+    functions: Mapping[str, Callable[..., npt.ArrayLike]] | None,
 ) -> list[tuple[str, Callable[..., bytes]]]:
     """Each function by name, as one that takes and gives the bytes of float64 arrays."""
     if not isinstance(functions, Mapping | None):
@@ -19,7 +20,7 @@ def on_bytes(
     return [(name, partial(_call, function)) for name, function in (functions or {}).items()]
 
 
-def _call(function: Callable[..., ArrayLike], *columns: bytearray) -> bytes:
+def _call(function: Callable[..., npt.ArrayLike], *columns: bytearray) -> bytes:
     arguments = [np.frombuffer(column, np.float64) for column in columns]
     # A ufunc would take a surplus argument as the place for its result.
     if isinstance(function, np.ufunc) and function.nin != len(arguments):

@@ -1,10 +1,11 @@
 """The parameters of a query, as Arrow values."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-import pyarrow as pa
+from .._deferred import np, pa
 
 
 def arrow_params(params: Mapping[str, object] | Sequence[object] | None) -> dict[str, pa.Array]:

@@ -1,11 +1,12 @@
 """The points view of a table."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
-import pyarrow as pa
-
+from .._deferred import pa
 from .._lance_nd import NativeQuery, NativeTable, NativeView, run_sql
 from .datafusion import table_provider
 
@@ -50,11 +51,11 @@ class Points:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._all_rows().stream()
 
-    def __reduce__(self) -> tuple[Callable[..., "Points"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., Points], tuple[object, ...]]:
         table, anchor, misfit, attrs = self._arguments
         return partial(Points, misfit=misfit, attrs=attrs), (table, anchor)
 
-    def __copy__(self) -> "Points":
+    def __copy__(self) -> Points:
         return self
 
     def __datafusion_table_provider__(self, session: object) -> object:

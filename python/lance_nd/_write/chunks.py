@@ -6,18 +6,15 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
-from typing import Literal, NamedTuple, get_args, overload
+from typing import NamedTuple, get_args, overload
 
 import numpy as np
 import xarray as xr
 
 from .._convert.links import links_of
-from .._types import Position
+from .._types import OnDrop, Position
 
 _EAGER_BYTES = 16 << 20
-
-OnDrop = Literal["warn", "raise", "ignore"]
-"""What `Writer.write` does about variables that do not fit the chunk dimensions."""
 
 
 class Chunk(NamedTuple):

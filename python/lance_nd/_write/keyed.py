@@ -12,7 +12,7 @@ from .._convert.groups import Grouped
 from .._convert.lossless.dataset import Context
 from .._lance_nd import NativeWriter, NdRecordBatch
 from .._types import PathLike
-from .._xarray.datasets import spellings
+from .._xarray.keys import spellings
 from .to_row import RowRules
 
 

@@ -1,26 +1,27 @@
 """Writing datasets to a table."""
 
+from __future__ import annotations
+
 import contextlib
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, TypeAlias
 
-import xarray as xr
-
+from .._deferred import xr
 from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
 from .._table import Table
-from .._types import ArrowData, Casting, ColumnOptions, Mode, PathLike, StorageOptions
-from .chunks import Chunk, OnDrop, dask_chunks
-from .keyed import keyed
+from .._types import ArrowData, Casting, ColumnOptions, Mode, OnDrop, PathLike, StorageOptions
 from .settings import WriterSettings
-from .to_row import RowRules
 from .undo import all_or_nothing
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Data: TypeAlias = xr.Dataset | NdRecordBatch | Sequence[xr.Dataset | NdRecordBatch] | ArrowData
+    from .chunks import Chunk
+    from .to_row import RowRules
+
+    Data: TypeAlias = xr.Dataset | NdRecordBatch | Sequence[xr.Dataset | NdRecordBatch] | ArrowData
 
 # Rows go to the native writer in groups: one call for many small datasets, one for each large one.
 GROUP_BYTES = 8 << 20
@@ -49,12 +50,12 @@ class Writer:
 
     def write(
         self,
-        data: "Data | xr.DataTree",
+        data: Data | xr.DataTree,
         chunks: Sequence[str] | None = None,
         on_drop: OnDrop = "warn",
         *,
         keep_coords: bool = False,
-        client: "Client | None" = None,
+        client: Client | None = None,
         key: PathLike | None = None,
     ) -> None:
         """Write all the datasets of `data`, or none if it raises. Readers see them after `finish`.
@@ -70,6 +71,10 @@ class Writer:
                 the dataset that has this key, and keeps its source: an ingest leaves it alone until
                 that file changes. With `chunks`, no variable is left out.
         """
+        from .chunks import dask_chunks
+        from .keyed import keyed
+        from .to_row import RowRules
+
         if client is not None and chunks is None:
             raise ValueError("client= writes a chunked dataset: give chunks= too")
         with self._lock, all_or_nothing(self._native):
@@ -93,7 +98,7 @@ class Writer:
                 self._native.remove_key(rules.origin[0])
 
     def _write_chunks(
-        self, chunks: Iterable[Chunk], rules: RowRules, client: "Client | None"
+        self, chunks: Iterable[Chunk], rules: RowRules, client: Client | None
     ) -> None:
         if client is None:
             return self._write_rows(chunks, rules)
@@ -127,7 +132,7 @@ class Writer:
             self._closed = True
             self._native.abort()
 
-    def __enter__(self) -> "Writer":
+    def __enter__(self) -> Writer:
         return self
 
     def __exit__(

@@ -12,7 +12,7 @@ from xarray.backends import BackendEntrypoint
 from .._lance_nd import NativeChoice, NativeTable
 from .._location import location
 from .._types import PathLike, StorageOptions
-from .datasets import choice_of_key
+from .keys import choice_of_key
 from .lazy import lazy_dataset
 
 

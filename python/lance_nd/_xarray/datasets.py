@@ -1,19 +1,16 @@
 """Reading whole datasets, by key or by condition."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence, Sized
-from pathlib import PurePath
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import xarray as xr
 
 from .._convert.from_row import to_grouped
 from .._convert.groups import Grouped
-from .._lance_nd import LanceNdError, NativeChoice, NativeTable, NdRecordBatch, Scanner, get_rows
+from .._lance_nd import LanceNdError, NativeTable, NdRecordBatch, Scanner
 from .._types import PathLike
+from .keys import rows_of_key
 from .reassemble import reassemble
-
-_Found = TypeVar("_Found", bound=Sized)
 
 
 class Loaded(NamedTuple):
@@ -31,14 +28,14 @@ def loaded(key: str | None, rows: Sequence[NdRecordBatch]) -> Loaded:
 
 def get_dataset(table: NativeTable, key: PathLike) -> xr.Dataset:
     """`Table.get`."""
-    return reassemble(_rows(table, key)).root()
+    return reassemble(rows_of_key(table, key)).root()
 
 
 def get_tree(table: NativeTable, key: PathLike) -> "xr.DataTree":
     """`Table.get_tree`."""
     if not hasattr(xr, "DataTree"):
         raise LanceNdError("get_tree needs xarray 2024.10 or later")
-    datasets = reassemble(_rows(table, key)).split()
+    datasets = reassemble(rows_of_key(table, key)).split()
     try:
         return xr.DataTree.from_dict({f"/{path}": own for path, own in datasets.items()})
     except ValueError as error:
@@ -49,35 +46,6 @@ def get_tree(table: NativeTable, key: PathLike) -> "xr.DataTree":
         ) from error
 
 
-def choice_of_key(table: NativeTable, key: PathLike) -> NativeChoice:
-    """The dataset that `Table.get` would give, not yet read."""
-    return _find(key, lambda name: NativeChoice.of_key(table, name))
-
-
-def _rows(table: NativeTable, key: PathLike) -> list[NdRecordBatch]:
-    return _find(key, lambda name: get_rows(table, name))
-
-
-def _find(key: PathLike, look_up: Callable[[str], _Found]) -> _Found:
-    for name in spellings(key):
-        if len(found := look_up(name)):
-            return found
-    raise KeyError(key)
-
-
-def spellings(key: PathLike) -> Iterator[str]:
-    """The key as it is given and, if it is the path of a file, that file's default key."""
-    name = os.fsdecode(key)
-    yield name
-    if _is_on_disk(name):
-        yield os.path.realpath(name)
-
-
-def _is_on_disk(path: str) -> bool:
-    """Whether it is a file, or a member of one."""
-    return os.path.lexists(path) or any(map(os.path.isfile, PurePath(path).parents))
-
-
 def by_key_or_filter(
     table: NativeTable, keys: Sequence[str], filter: str | None
 ) -> Iterator[Loaded]:
@@ -86,7 +54,7 @@ def by_key_or_filter(
     if keys:
         for wanted in dict.fromkeys(keys):
             try:
-                yield loaded(wanted, _rows(table, wanted))
+                yield loaded(wanted, rows_of_key(table, wanted))
             except KeyError:
                 raise LanceNdError(f"no dataset has the key {wanted!r}") from None
         return
@@ -97,4 +65,4 @@ def by_key_or_filter(
         while (ahead := scanner._next_with_key()) and key is not None and ahead[0] == key:
             rows.append(ahead[1])
         # A filter may match only some of a file's chunks.
-        yield loaded(key, rows if key is None or filter is None else _rows(table, key))
+        yield loaded(key, rows if key is None or filter is None else rows_of_key(table, key))

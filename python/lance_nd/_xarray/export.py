@@ -13,27 +13,9 @@ from .._types import PathLike
 from .datasets import Loaded
 from .netcdf import write_groups
 
-#: As the NetCDF library calls them, and xarray's name for the one with 64-bit offsets.
-FORMATS = (
-    "NETCDF4",
-    "NETCDF4_CLASSIC",
-    "NETCDF3_CLASSIC",
-    "NETCDF3_64BIT_OFFSET",
-    "NETCDF3_64BIT_DATA",
-    "NETCDF3_64BIT",
-)
-
 
 class Unwritten(LanceNdError):
     """One dataset was not written, which need not stop the others."""
-
-
-def netcdf_format(given: str | None) -> str | None:
-    """The library's name of a format."""
-    name = None if given is None else str(given).upper().replace("-", "_")
-    if name is not None and name not in FORMATS:
-        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {given!r}")
-    return "NETCDF3_64BIT_OFFSET" if name == "NETCDF3_64BIT" else name
 
 
 def export_datasets(

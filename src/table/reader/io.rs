@@ -225,8 +225,8 @@ impl EncodingsIo for FileIo {
         &self,
         ranges: Vec<Range<u64>>,
         _priority: u64,
-    ) -> BoxFuture<'static, lance::Result<Vec<Bytes>>> {
-        let wrap = |error: Error| lance::Error::external(Box::new(error));
+    ) -> BoxFuture<'static, lance_core::Result<Vec<Bytes>>> {
+        let wrap = |error: Error| lance_core::Error::external(Box::new(error));
         self.read(ranges).map_err(wrap).boxed()
     }
 }

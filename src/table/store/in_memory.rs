@@ -53,11 +53,11 @@ impl tokio::io::AsyncWrite for MemoryWriter {
 
 #[async_trait]
 impl lance_io::traits::Writer for MemoryWriter {
-    async fn tell(&mut self) -> lance::Result<usize> {
+    async fn tell(&mut self) -> lance_core::Result<usize> {
         Ok(self.start + self.with(|bytes| bytes.len()))
     }
 
-    async fn shutdown(&mut self) -> lance::Result<WriteResult> {
+    async fn shutdown(&mut self) -> lance_core::Result<WriteResult> {
         let size = self.tell().await?;
         Ok(WriteResult { size, e_tag: None })
     }

@@ -95,7 +95,7 @@ impl Files {
     }
 }
 
-async fn upload(store: &Store, path: &Path, content: Vec<Bytes>) -> lance::Result<()> {
+async fn upload(store: &Store, path: &Path, content: Vec<Bytes>) -> lance_core::Result<()> {
     let mut writer = store.objects.create(path).await?;
     for piece in content {
         writer.write_all(&piece).await?;

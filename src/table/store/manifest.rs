@@ -39,7 +39,7 @@ pub(crate) async fn find_latest(store: &Store) -> Result<Option<ManifestLocation
         let found = MANIFESTS.resolve_latest_location(&store.base, &store.objects);
         return match found.await {
             Ok(location) => Ok(Some(location)),
-            Err(lance::Error::NotFound { .. }) => Ok(None),
+            Err(lance_core::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(store.error("list its versions", error)),
         };
     };
