@@ -3,80 +3,68 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
   workflow_dispatch:
+  workflow_call:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
-  cancel-in-progress: true
+  group: ci-${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+  CARGO_INCREMENTAL: "0"
 
 jobs:
   test:
-    runs-on: ubuntu-latest
-    timeout-minutes: 90
+    runs-on: ubuntu-24.04
+    timeout-minutes: 150
     steps:
-      - uses: actions/checkout@v5
+      # A runner promises 14 GB of disk, and the build alone takes about 10.
+      - name: Make room
+        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Install Rust
-        run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
-      - uses: actions/cache@v4
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --no-self-update
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cargo/registry
             ~/.cache/lance-nd/target
-          key: test-${{ runner.os }}-${{ hashFiles('Cargo.lock') }}
+          key: test-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.lock', 'Cargo.toml', 'python/Cargo.toml') }}
       - run: scripts/test
       - run: scripts/demo
 
-  wheels:
-    if: github.event_name != 'pull_request'
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest]
-    runs-on: ${{ matrix.os }}
-    timeout-minutes: 180
+  test-oldest:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 150
     steps:
-      - uses: actions/checkout@v5
+      - name: Make room
+        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      # Both go on PATH, and the last is `python3`.
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
-      - name: Install protoc
-        if: runner.os == 'macOS'
-        run: brew install protobuf
-      - uses: PyO3/maturin-action@v1
+          python-version: |
+            3.10
+            3.11
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      # Only `test` saves the cache, since it builds more.
+      - uses: actions/cache/restore@v5
         with:
-          working-directory: python
-          args: --release --locked --out dist
-          manylinux: "2_28"
-          rust-toolchain: "1.95"
-          before-script-linux: |
-            python3 -m pip install grpcio-tools
-            printf '#!/bin/sh\nexec python3 -m grpc_tools.protoc "$@"\n' >/usr/local/bin/protoc
-            chmod +x /usr/local/bin/protoc
-      - name: Run the demo on the wheel
-        run: pip install python/dist/*.whl && python scripts/demo.py
-      - uses: actions/upload-artifact@v4
-        with:
-          name: wheel-${{ matrix.os }}
-          path: python/dist
-
-  sdist:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v5
-      - uses: PyO3/maturin-action@v1
-        with:
-          working-directory: python
-          command: sdist
-          args: --out dist
-      - uses: actions/upload-artifact@v4
-        with:
-          name: sdist
-          path: python/dist
+          path: |
+            ~/.cargo/registry
+            ~/.cache/lance-nd/target
+          key: test-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.lock', 'Cargo.toml', 'python/Cargo.toml') }}
+      - run: scripts/test-oldest
