@@ -1,6 +1,5 @@
 """Times `ingest`, and takes its memory. The Argo files are those below LANCE_ND_ARGO."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -93,9 +92,6 @@ def grids(folder: Path, scale: float) -> Iterator[Result]:
 
 
 def idle(folder: Path, scale: float) -> Iterator[Result]:
-    if "LANCE_ND_RELEASED" not in os.environ:
-        print("Skipping the idle run: set LANCE_ND_RELEASED to a folder with an earlier lance_nd")
-        return
     folders, table = max(1, round(IDLE_FILES * scale / 200)), folder / "table.lance"
     for number in range(folders):
         xr.Dataset({"v": number}).to_netcdf(file := folder / "one.nc", format="NETCDF3_CLASSIC")
@@ -103,14 +99,12 @@ def idle(folder: Path, scale: float) -> Iterator[Result]:
         file.unlink()
     lance_nd.ingest(folder / "dac", table)
     command = [sys.executable, "-c", IDLE, folder / "dac", table, str(200 * folders)]
-
-    def run(**environment: str) -> float:
-        outputs = [
-            subprocess.check_output(command, env=os.environ | environment, cwd=folder)
-            for _ in range(3)
-        ]
-        return float(np.median(list(map(json.loads, outputs))))
-
+    runs = [float(subprocess.check_output(command, cwd=folder)) for _ in range(3)]
+    listing = seconds(3, listing=partial(stat_all, folder / "dac"))["listing"]
     work = f"A run with nothing to do, on {200 * folders:,} files"
-    released = run(PYTHONPATH=os.environ["LANCE_ND_RELEASED"])
-    yield Result(work, run(), "the earlier release", released, "s", 1 / 5)
+    yield Result(work, float(np.median(runs)), "`rglob` and `stat` of them", listing, "s")
+
+
+def stat_all(folder: Path) -> None:
+    for file in folder.rglob("*.nc"):
+        file.stat()

@@ -1,6 +1,5 @@
-"""Times whole processes that do next to nothing, against those of an earlier release."""
+"""Times whole processes that do next to nothing, against one that only imports xarray."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -14,19 +13,13 @@ COMMANDS = {
     "`lance-nd --help`": ["-m", "lance_nd", "--help"],
     "`lance-nd sql -c 'SELECT 1'`": ["-m", "lance_nd", "sql", "-c", "SELECT 1"],
 }
+PEER = "`import xarray`"
 
 
 def measure(workdir: Path, scale: float) -> Iterator[Result]:
-    """Without LANCE_ND_RELEASED, the other process only imports xarray."""
     run = partial(subprocess.run, cwd=workdir, capture_output=True, check=True)
-    released = os.environ.get("LANCE_ND_RELEASED")
-    for work, arguments in COMMANDS.items():
-        ours = partial(run, [sys.executable, *arguments])
-        if released:
-            against, at_most = "the earlier release", 0.3
-            theirs = partial(ours, env=os.environ | {"PYTHONPATH": released})
-        else:
-            against, at_most = "`import xarray`", None
-            theirs = partial(run, [sys.executable, "-c", "import xarray"])
-        times = medians({"ours": ours, "theirs": theirs}, runs=15)
-        yield Result(work, times["ours"], against, times["theirs"], "ms", at_most)
+    commands = COMMANDS | {PEER: ["-c", "import xarray"]}
+    works = {name: partial(run, [sys.executable, *words]) for name, words in commands.items()}
+    times = medians(works, runs=15)
+    for work in COMMANDS:
+        yield Result(work, times[work], PEER, times[PEER], "ms", 0.3)

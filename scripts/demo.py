@@ -41,6 +41,13 @@ def profile(platform: int, cycle: int) -> xr.Dataset:
     )
 
 
+def write_profiles(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for platform in range(4):
+        for cycle in range(6):
+            profile(platform, cycle).to_netcdf(folder / f"{platform}_{cycle:03}.nc")
+
+
 def plot(temperature: xr.DataArray, path: Path) -> None:
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.subplots()
@@ -57,10 +64,7 @@ def main() -> None:
     def ingest() -> lance_nd.IngestReport:
         return lance_nd.ingest(files, uri, key=lambda path: path.name)
 
-    files.mkdir(exist_ok=True)
-    for platform in range(4):
-        for cycle in range(6):
-            profile(platform, cycle).to_netcdf(files / f"{platform}_{cycle:03}.nc")
+    write_profiles(files)
     print("# Ingest 24 NetCDF files", ingest(), lance_nd.open(uri), sep="\n")
 
     warmest = lance_nd.sql(WARMEST).to_pandas()

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The steps that `demo` and `test` share. They need Rust, a C compiler and Python, but no root.
+# The steps that the scripts share. They need Rust, a C compiler and Python, but no root.
 
 # shellcheck source=scripts/env.sh
 . "$(dirname "${BASH_SOURCE[0]}")/env.sh"
@@ -33,8 +33,9 @@ add_command() {
     chmod +x "$VIRTUAL_ENV/bin/$1"
 }
 
-# The package runs from the checkout, so no installer registers its backend with xarray.
-add_entry_points() {
+# The package runs from the checkout, so no installer adds its command, or its backend for xarray.
+register_checkout() {
+    add_command lance-nd lance_nd
     python - <<'PYTHON'
 import pathlib, sysconfig, tomli
 with open("python/pyproject.toml", "rb") as file:
@@ -50,6 +51,18 @@ PYTHON
 
 pip_install() { python -m pip install --quiet --disable-pip-version-check "$@"; }
 
+# Prints lists of pyproject.toml, by name: `dependencies`, an extra or a dependency group.
+requirements() {
+    python - "$@" <<'PYTHON'
+import sys, tomli
+with open("python/pyproject.toml", "rb") as file:
+    config = tomli.load(file)
+lists = config["project"] | config["project"]["optional-dependencies"] | config["dependency-groups"]
+for name in sys.argv[1:]:
+    print(*lists[name], sep="\n")
+PYTHON
+}
+
 # Installs the package's dependencies, and those of the dependency groups given as arguments.
 install_dependencies() {
     step "Installing Python packages in $VIRTUAL_ENV"
@@ -60,17 +73,9 @@ install_dependencies() {
         hash -r
     fi
     pip_install tomli
-    python - "$@" >"$VIRTUAL_ENV/requirements.txt" <<'PYTHON'
-import sys, tomli
-with open("python/pyproject.toml", "rb") as file:
-    config = tomli.load(file)
-print(*config["project"]["dependencies"], sep="\n")
-for group in sys.argv[1:]:
-    print(*config["dependency-groups"][group], sep="\n")
-PYTHON
+    requirements dependencies "$@" >"$VIRTUAL_ENV/requirements.txt"
     pip_install --requirement "$VIRTUAL_ENV/requirements.txt"
-    add_command lance-nd lance_nd
-    add_entry_points
+    register_checkout
     if ! command -v "${PROTOC:-protoc}" >/dev/null; then
         pip_install grpcio-tools
         add_command protoc grpc_tools.protoc
@@ -93,7 +98,7 @@ install_azurite() {
 
 # Builds the native module and puts it in python/lance_nd.
 build_module() {
-    step "Building (the first build takes about 25 minutes on two cores)"
+    step "Building (the first build is long: it compiles DataFusion)"
     command -v cargo >/dev/null || fail "Rust is needed: see https://rustup.rs"
     cargo build "${EVERYTHING[@]}" --lib
     local library=$CARGO_TARGET_DIR/debug/lib_lance_nd.so module=python/lance_nd/_lance_nd.abi3.so

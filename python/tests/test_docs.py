@@ -4,13 +4,12 @@ A page's blocks run in order in one namespace. A block fenced as `python no-run`
 """
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from manual import PAGES, README, ROOT, enter
+
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 # The recipes need files, which `test_recipes.py` gives them.
@@ -19,8 +18,7 @@ WITH_EXAMPLES = [it for it in PAGES if BLOCK.search(it.read_text()) and it.name 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
+    enter(page, tmp_path, monkeypatch)
     text = page.read_text()
     namespace = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
@@ -33,6 +31,22 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    def anchors(name):
+        text = (page.parent / name if name else page).read_text()
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+
+    links = re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())
+    assert [(name, anchor) for name, anchor in links if anchor not in anchors(name)] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = README.read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 def test_rust_examples_are_taken_from_code_that_runs():

@@ -4,27 +4,17 @@ A page's `sql` blocks run in order in one session, after the `python` blocks abo
 them. A block fenced as `sql no-run` is left out.
 """
 
-import re
-from pathlib import Path
-
 import pytest
 
 import lance_nd
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+from manual import PAGES, ROOT, blocks, enter
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page.read_text(), "sql")], ids=lambda page: page.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
+    enter(page, tmp_path, monkeypatch)
     text = page.read_text()
     exec("\n".join(blocks(text.partition("```sql\n")[0], "python")), {"__name__": "__main__"})
     script = "\n;\n".join([*blocks(text, "sql"), "SELECT 'end'"])

@@ -80,7 +80,7 @@ class Store(NetCDF4DataStore):
             yield from (f"{name}.{key}" if name else key for key in own.unread)
 
     def layout(self, dataset: xr.Dataset, names: Mapping[str, str]) -> dict[str, Any]:
-        """As `docs/xarray.md` specifies it. `names` has the name in `dataset` of some variables."""
+        """As `docs/record.md` specifies it. `names` has the name in `dataset` of some variables."""
         dims = self.ds.dimensions.items()
         layout: dict[str, Any] = {
             "dims": [[name, len(dim), dim.isunlimited()] for name, dim in dims],

@@ -24,7 +24,7 @@ pub struct Dataset {
     pub encoding: Entries<Tagged>,
     /// The groups below it by path, parents first. Their variables are called `path/name`.
     pub groups: Entries<Group>,
-    /// What else it takes to write its NetCDF file again, as `docs/xarray.md` specifies.
+    /// What else it takes to write its NetCDF file again, as `docs/record.md` specifies.
     pub layout: Option<Tagged>,
 }
 

@@ -1,6 +1,6 @@
 //! From a dataset as xarray would hold it to a row, by the plain or the lossless rules, and back.
 //!
-//! `docs/xarray.md` states the rules and the format of the record.
+//! `docs/xarray.md` states the rules, and `docs/record.md` the format of the record.
 
 mod amend;
 mod coordinates;

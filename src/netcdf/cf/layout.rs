@@ -1,4 +1,4 @@
-//! What decoding forgets of a file, and an export needs. `docs/xarray.md` specifies the JSON.
+//! What decoding forgets of a file, and an export needs. `docs/record.md` specifies the JSON.
 
 use serde::{Serialize, Serializer};
 
