@@ -20,8 +20,8 @@ isolate_from_clouds()
 # A job in a shell's background ignores Ctrl-C, and so would the tests' child processes.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# They import lance_nd, so they are loaded after the lines above.
-pytest_plugins = ["cluster_servers", "sql_samples"]
+# Some import lance_nd, so they are loaded after the lines above.
+pytest_plugins = ["cluster_servers", "old_libraries", "sql_samples"]
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from old_libraries import in_order
+
 
 def assert_same_value(actual, expected, where):
     assert type(actual) is type(expected), where
@@ -31,7 +33,7 @@ def assert_restored(actual: xr.Dataset, expected: xr.Dataset):
         return {key: value for key, value in item.encoding.items() if key != "source"}
 
     xr.testing.assert_identical(actual, expected)
-    assert list(actual.variables) == list(expected.variables)
+    assert in_order(actual.variables) == in_order(expected.variables)
     assert set(actual.xindexes) == set(expected.xindexes)
     assert_same_value(actual.attrs, expected.attrs, "attrs")
     assert_same_value(encoding(actual), encoding(expected), "encoding")

@@ -230,7 +230,8 @@ def test_groups_that_are_left_out_are_reported(tmp_path, uri):
     file = save(cast("root"), tmp_path / "a.nc")
     save(cast("inner"), file, group="inner", mode="a")
     store = tmp_path / "b.zarr"
-    xr.load_datatree(file).to_zarr(store, consolidated=False, write_inherited_coords=True)
+    with xr.open_datatree(file) as tree:
+        tree.to_zarr(store, consolidated=False, write_inherited_coords=True)
     with pytest.warns(UserWarning, match="left out of 2"):
         report = ingest([file, store], uri, casting="no")
     assert report.left_out == {str(file): ["group /inner"], str(store): ["group /inner"]}

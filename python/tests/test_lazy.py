@@ -97,7 +97,7 @@ LAYOUTS = {
     "a scalar in one": lambda: [month(0).drop_vars("height"), month(1)],
     "unlike types": lambda: [month(0).assign(land=lambda it: it.land.astype("i4")), month(1)],
     "text": lambda: [
-        month(number).assign(flag=lambda it, n=number: it.time.dt.day.astype(str) + "x" * n)
+        month(number).assign(flag=lambda it, n=number: it.time.dt.day.astype(str).str.cat("x" * n))
         for number in range(2)
     ],
 }

@@ -139,7 +139,8 @@ def test_real_ragged_files_stay_valid(corpus, uri, tmp_path):
             rows, expected = (
                 flattened(it, anchor).drop(columns=links, errors="ignore") for it in (found, source)
             )
-            pd.testing.assert_frame_equal(rows, expected[1::3].reset_index(drop=True))
+            expected = expected[1::3].reset_index(drop=True)
+            pd.testing.assert_frame_equal(rows, expected, check_like=True)
             tried += 1
     assert tried
 

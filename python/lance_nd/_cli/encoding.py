@@ -1,5 +1,7 @@
 """The options that say how columns are compressed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import xarray as xr
 from xarray.backends import AbstractDataStore
+from xarray.coders import CFTimedeltaCoder
 
 from .._lance_nd import NETCDF_SUFFIXES
 from .headers import Store
@@ -125,6 +126,9 @@ class Groups:
             self.unfit += [full_name(group, name) for name in unfit]
         Mender(self._decoding, self._lossless).mend(raw.variables, dropped + ragged)
         options: dict[str, Any] = self._decoding | {"drop_variables": dropped}
+        if options.get("decode_times", True) is True:
+            # An older xarray takes all that has the unit of a duration for a timedelta.
+            options.setdefault("decode_timedelta", CFTimedeltaCoder(decode_via_units=False))
         dataset = xr.open_dataset(raw, engine="store", **options)
         unveil(dataset)
         for name in originals.keys() & dataset.variables.keys():

@@ -33,8 +33,6 @@ def get_dataset(table: NativeTable, key: PathLike) -> xr.Dataset:
 
 def get_tree(table: NativeTable, key: PathLike) -> "xr.DataTree":
     """`Table.get_tree`."""
-    if not hasattr(xr, "DataTree"):
-        raise LanceNdError("get_tree needs xarray 2024.10 or later")
     datasets = reassemble(rows_of_key(table, key)).split()
     try:
         return xr.DataTree.from_dict({f"/{path}": own for path, own in datasets.items()})

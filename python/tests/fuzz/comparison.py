@@ -20,9 +20,15 @@ def difference(found, expected, ordered):
 
 
 def canonical(table, ordered):
-    columns = [column.cast(widest(column.type)) for column in table.columns]
+    columns = [without_views(column).cast(widest(column.type)) for column in table.columns]
     table = pa.table(columns, names=[f"c{n}" for n in range(len(columns))])
     return table if ordered else table.sort_by([(name, "ascending") for name in table.column_names])
+
+
+def without_views(column):
+    """pyarrow 16 cannot cast them."""
+    is_view = pa.types.is_string_view(column.type)
+    return pa.array(column.to_pylist(), pa.string()) if is_view else column
 
 
 def widest(type):
