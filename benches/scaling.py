@@ -140,7 +140,8 @@ def lookup(folder: Path, scale: float) -> Iterator[Result]:
     for count, uri in zip(counts, uris, strict=True):
         lance_nd.ingest(files[:count], uri, key=lambda path: path.name)
         works[str(count)] = partial(get_some, lance_nd.open(uri), count)
-    few, many = (1e3 * in_fresh_process(partial(get_first, uri))[1] for uri in uris)
+    firsts = [[in_fresh_process(partial(get_first, uri))[1] for uri in uris] for _ in range(5)]
+    few, many = 1e3 * np.median(firsts, axis=0)
     work = f"A process's first `Table.get` among {counts[1]:,} files"
     yield Result(work, many, f"among {counts[0]:,}", few, "ms", 2)
     few, many = (value / 20 for value in medians(works).values())
