@@ -20,6 +20,8 @@ class _Deferred:
         # Tools such as doctest probe each global for special names.
         if name.startswith("_"):
             raise AttributeError(name)
+        # The package first: starting at a submodule can fail another thread's import of it.
+        importlib.import_module(self._module.partition(".")[0])
         return getattr(importlib.import_module(self._module), name)
 
 

@@ -174,6 +174,22 @@ def test_timedeltas_that_xarray_fails_on(file, uri, values, expected):
     assert_same_raw(exported(uri, file), file)
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"decode_times": True}, 2),
+        ({"decode_times": xr.coders.CFDatetimeCoder(time_unit="s")}, 2),
+        ({"decode_timedelta": None}, 2),
+        ({"decode_timedelta": True}, timedelta(days=2)),
+    ],
+)
+def test_a_duration_is_a_number_with_any_xarray_unless_asked(file, uri, options, expected):
+    lance_nd.ingest(
+        one_variable(file, "f8", [2], units="days"), uri, workers=1, open_options=options
+    )
+    assert cells(uri) == [expected]
+
+
 def test_months_stay_numbers_if_times_are_not_to_be_decoded(file, uri):
     one_variable(file, "f8", [2], units="months since 1979-01-01")
     assert lance_nd.ingest(file, uri, workers=1, open_options={"decode_times": False}).notes == {}

@@ -3,7 +3,7 @@
 import inspect
 import subprocess
 import sys
-from typing import get_type_hints
+from typing import get_args, get_type_hints
 
 import pyarrow as pa
 import pytest
@@ -68,9 +68,11 @@ def test_threads_may_all_be_the_first_to_need_them(folder):
     code = """
 import lance_nd
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_type_hints
 
 table, query = lance_nd.open("t.lance"), "SELECT v * $1 AS v FROM nd_points('t.lance')"
 works = [
+    lambda: get_type_hints(lance_nd.sql) and table.get("a.nc"),
     lambda: table.get("a.nc"),
     lambda: table.to_xarray(),
     lambda: next(table.select())[1],
@@ -87,4 +89,6 @@ with ThreadPoolExecutor(len(works)) as pool:
 def test_annotations_still_name_their_classes():
     assert get_type_hints(lance_nd.Table.get)["return"] is xr.Dataset
     assert get_type_hints(lance_nd.SqlResult.to_arrow)["return"] is pa.Table
+    data = get_type_hints(lance_nd.Writer.write, localns={"Client": object})["data"]
+    assert xr.Dataset in get_args(data)
     assert get_type_hints(lance_nd.sql).keys() > inspect.signature(lance_nd.sql).parameters.keys()

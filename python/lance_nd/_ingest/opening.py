@@ -7,7 +7,7 @@ from typing import Any
 
 import xarray as xr
 from xarray.backends import AbstractDataStore
-from xarray.coders import CFTimedeltaCoder
+from xarray.coders import CFDatetimeCoder, CFTimedeltaCoder
 
 from .._lance_nd import NETCDF_SUFFIXES
 from .headers import Store
@@ -124,11 +124,13 @@ class Groups:
             dropped += [new for new, old in originals.items() if old in dropped]
             unfit = ragged + [name for name, own in raw.variables.items() if own.dtype.kind == "c"]
             self.unfit += [full_name(group, name) for name in unfit]
-        Mender(self._decoding, self._lossless).mend(raw.variables, dropped + ragged)
+        mender = Mender(self._decoding, self._lossless)
+        mender.mend(raw.variables, dropped + ragged)
         options: dict[str, Any] = self._decoding | {"drop_variables": dropped}
-        if options.get("decode_times", True) is True:
-            # An older xarray takes all that has the unit of a duration for a timedelta.
-            options.setdefault("decode_timedelta", CFTimedeltaCoder(decode_via_units=False))
+        if options.get("decode_timedelta") is None:
+            options["decode_timedelta"] = {
+                name: _durations(mender.option("decode_times", name)) for name in raw.variables
+            }
         dataset = xr.open_dataset(raw, engine="store", **options)
         unveil(dataset)
         for name in originals.keys() & dataset.variables.keys():
@@ -153,6 +155,13 @@ class _Raw(AbstractDataStore):
 
     def get_encoding(self) -> Any:
         return self.encoding
+
+
+def _durations(decode_times: bool | CFDatetimeCoder) -> bool | CFTimedeltaCoder:
+    """xarray's default since 2026. Before, it took all with a unit such as days for a timedelta."""
+    if isinstance(decode_times, CFDatetimeCoder):
+        return CFTimedeltaCoder(decode_times.time_unit, decode_via_units=False)
+    return CFTimedeltaCoder(decode_via_units=False) if decode_times else False
 
 
 def full_name(group: str, name: str) -> str:

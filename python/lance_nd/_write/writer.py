@@ -6,7 +6,7 @@ import contextlib
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from .._deferred import xr
 from .._lance_nd import LanceNdError, NativeWriter, NdRecordBatch
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
     from .chunks import Chunk
     from .to_row import RowRules
-
-    Data: TypeAlias = xr.Dataset | NdRecordBatch | Sequence[xr.Dataset | NdRecordBatch] | ArrowData
 
 # Rows go to the native writer in groups: one call for many small datasets, one for each large one.
 GROUP_BYTES = 8 << 20
@@ -50,7 +48,11 @@ class Writer:
 
     def write(
         self,
-        data: Data | xr.DataTree,
+        data: xr.Dataset
+        | xr.DataTree
+        | NdRecordBatch
+        | Sequence[xr.Dataset | NdRecordBatch]
+        | ArrowData,
         chunks: Sequence[str] | None = None,
         on_drop: OnDrop = "warn",
         *,
