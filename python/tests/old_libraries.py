@@ -20,7 +20,8 @@ SKIPPED = {
     ],
     "xarray decodes no timedelta that has a fill, and records the others differently": [
         "test_the_valid_range_of_a_timedelta",
-        "test_timedeltas",
+        "test_timedeltas[",
+        "test_timedeltas_that_xarray_fails_on[values0-",
     ],
     "xarray writes each group with dimensions of its own": [
         "test_a_file_is_written_back_whole_under_any_path_to_it"

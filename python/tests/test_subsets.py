@@ -12,6 +12,7 @@ from casts import cast, create
 from effort import effort
 from identical import assert_restored
 from lance_nd._cli import main
+from old_libraries import IS_OLD_XARRAY
 from ragged_samples import COLUMNS, FORMS, flattened, random_dataset, whole_numbers
 from raw_files import add
 
@@ -140,7 +141,7 @@ def test_real_ragged_files_stay_valid(corpus, uri, tmp_path):
                 flattened(it, anchor).drop(columns=links, errors="ignore") for it in (found, source)
             )
             expected = expected[1::3].reset_index(drop=True)
-            pd.testing.assert_frame_equal(rows, expected, check_like=True)
+            pd.testing.assert_frame_equal(rows, expected, check_like=IS_OLD_XARRAY)
             tried += 1
     assert tried
 

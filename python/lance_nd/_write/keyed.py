@@ -23,7 +23,7 @@ def keyed(
     if not isinstance(key, str | os.PathLike):
         raise TypeError(f"key must be a str or a path, not {type(key).__name__}")
     context = None
-    if isinstance(data, getattr(xr, "DataTree", ())):
+    if isinstance(data, xr.DataTree):
         data, groups = _flattened(data)
         context, lossless = Context(groups), True
     if not isinstance(data, xr.Dataset | NdRecordBatch):

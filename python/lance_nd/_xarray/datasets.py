@@ -31,7 +31,7 @@ def get_dataset(table: NativeTable, key: PathLike) -> xr.Dataset:
     return reassemble(rows_of_key(table, key)).root()
 
 
-def get_tree(table: NativeTable, key: PathLike) -> "xr.DataTree":
+def get_tree(table: NativeTable, key: PathLike) -> xr.DataTree:
     """`Table.get_tree`."""
     datasets = reassemble(rows_of_key(table, key)).split()
     try:
