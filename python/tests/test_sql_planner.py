@@ -49,6 +49,10 @@ def engines(tmp_path_factory):
         "SELECT DISTINCT CAST(v AS INT) AS i FROM t ORDER BY i NULLS FIRST LIMIT 2",
         "SELECT DISTINCT (v < 5) IS TRUE FROM t ORDER BY 1",
         "SELECT count(*) FROM (SELECT CAST(k AS DOUBLE) AS x, k FROM t GROUP BY 1, 2)",
+        "SELECT TRY_CAST(k AS INT) AS x, k, sum(DISTINCT k) FROM t GROUP BY 1, 2 ORDER BY 2",
+        "SELECT k, k::TEXT AS x, count(DISTINCT lat), max(v) FROM t GROUP BY 1, 2 ORDER BY 1",
+        "SELECT alias1, count(DISTINCT lat) FROM (SELECT k AS alias1, lat FROM t) "
+        "GROUP BY 1 ORDER BY 1",
         "SELECT 'all' AS c, count(*) FROM t WHERE k > 9 GROUP BY 1",
         "SELECT 'all' AS c, count(*) FROM t GROUP BY 1",
         "SELECT max(CAST(k AS TEXT)) AS a, max(k) AS b, max(TRY_CAST(k AS TINYINT)) AS c FROM t",

@@ -8,6 +8,7 @@ mod aggregate_inputs;
 mod captured_columns;
 mod cast_names;
 mod correlated_keys;
+mod distinct_aggregates;
 mod failed_copies;
 mod far_time_rounding;
 mod fatal_refusals;

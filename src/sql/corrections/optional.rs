@@ -10,9 +10,9 @@ use super::guarded_filters::GuardedFilters;
 use super::hidden_function::KEPT;
 use super::unique_columns::{ForgetDependencies, MendDependencies, TRUSTING_RULES};
 use super::{
-    aggregate_inputs, captured_columns, cast_names, correlated_keys, float_order, grouped_extremes,
-    in_subquery, integer_overflow, merged_lists, projection_pushdown, redundant_keys,
-    reversed_aggregates, top_groups, unwrapped_casts,
+    aggregate_inputs, captured_columns, cast_names, correlated_keys, distinct_aggregates,
+    float_order, grouped_extremes, in_subquery, integer_overflow, merged_lists,
+    projection_pushdown, redundant_keys, reversed_aggregates, top_groups, unwrapped_casts,
 };
 
 pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
@@ -40,6 +40,7 @@ pub(crate) fn add_optional(builder: &mut SessionStateBuilder) {
 
     let optimizer = builder.optimizer().get_or_insert_default();
     redundant_keys::remove_rule(optimizer);
+    distinct_aggregates::let_rule_fail(optimizer);
     in_subquery::join_in_subqueries(optimizer);
     for rule in std::mem::take(&mut optimizer.rules) {
         if TRUSTING_RULES.contains(&rule.name()) {
