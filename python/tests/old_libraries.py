@@ -44,6 +44,16 @@ SKIPPED = {
     ],
 }
 
+# The files of the corpus for which an old library is no measure.
+MISREAD = {
+    "IMOS_ANMN-NSW_TZ_SYD100_BAD_TIMESTAMPS.nc",  # xarray misses a time out of range.
+    "ref_nctest_classic.nc",  # netCDF4 masks the default fill of a byte.
+}
+
+
+def can_judge(path):
+    return not (IS_OLD_XARRAY and path.name in MISREAD)
+
 
 def pytest_configure():
     """Gives the oracle its later default. The package never calls `load_dataset`."""

@@ -1,6 +1,7 @@
 """SQL on a scheduler and two executors, each a process of its own on loopback."""
 
 import contextlib
+import itertools
 import runpy
 import socket
 import subprocess
@@ -121,29 +122,42 @@ def test_a_missing_scheduler_is_named(casts):
             value("SELECT TEMP FROM t", tables={"t": casts}, cluster=address)
 
 
-def slow_query(uris):
+def slow_query(uris, effort=1):
     """A function of one variable would be computed just once for each of its values."""
-    return f"""SELECT CYCLE_NUMBER, count(*), max(md5((TEMP + PSAL)::text))
+    return f"""SELECT CYCLE_NUMBER, count(*), max(md5(repeat((TEMP + PSAL)::text, {effort})))
         FROM nd_points('{uris[Profiles]}', 'TEMP') WHERE PRES < 500 GROUP BY 1"""
 
 
-def assert_right(frame, query):
-    expected = lance_nd.sql(f"{query} ORDER BY 1").to_pandas()
+def answer(query):
+    return lance_nd.sql(f"{query} ORDER BY 1").to_pandas()
+
+
+def lasting_query(uris):
+    """A query that takes seconds, however fast the build and the machine, and its answer."""
+    for power in itertools.count():
+        query, start = slow_query(uris, 4**power), time.monotonic()
+        expected = answer(query)
+        if time.monotonic() - start > 2:
+            return query, expected
+
+
+def assert_right(frame, expected):
     pd.testing.assert_frame_equal(frame.sort_values("CYCLE_NUMBER", ignore_index=True), expected)
 
 
 def test_an_executor_dies_in_the_middle_of_a_query(tmp_path, uris):
     """Its one slot stays taken, so only the silence of its heartbeat tells the scheduler."""
+    query, expected = lasting_query(uris)
     with ThreadPoolExecutor() as thread, contextlib.ExitStack() as stack:
         cluster = Cluster(tmp_path, stack, timeout=8)
-        result = cluster.sql(slow_query(uris), settings=SPLIT | {"target_partitions": 2})
+        result = cluster.sql(query, settings=SPLIT | {"target_partitions": 2})
         running = thread.submit(result.to_pandas)
         cluster.wait_for(lambda: "Execute task" in cluster.log("one"))
         # The executor has yet to confirm that it got the task.
         time.sleep(0.3)
         cluster.executors["one"].kill()
         assert not running.done()
-        assert_right(running.result(timeout=300), slow_query(uris))
+        assert_right(running.result(timeout=300), expected)
         assert "heartbeat timed out" in cluster.log("scheduler")
 
 
@@ -152,5 +166,5 @@ def test_a_task_is_launched_on_an_executor_that_has_died(tmp_path, uris):
         cluster = Cluster(tmp_path, stack)
         cluster.executors["one"].kill()
         cluster.executors["one"].wait()
-        assert_right(cluster.sql(slow_query(uris)).to_pandas(), slow_query(uris))
+        assert_right(cluster.sql(slow_query(uris)).to_pandas(), answer(slow_query(uris)))
         assert "Failed to launch new task" in cluster.log("scheduler")

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import lance_nd
 from casts import assert_same
 from lance_nd._cli import main
+from old_libraries import can_judge
 from raw_files import assert_same_raw, masked_numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -48,7 +49,7 @@ def test_the_geometries_share_a_table_in_either_order(corpus, uri, step):
 
 
 def assert_comes_back(found, path):
-    if path.name in LEFT_OUT:
+    if path.name in LEFT_OUT or not can_judge(path):
         return
     raw = xr.load_dataset(path, decode_cf=False)
     default = np.int32(netCDF4.default_fillvals["i4"])
@@ -86,7 +87,7 @@ def test_sql_agrees_with_netcdf4(table, corpus, tmp_path):
             }
         return statistics[column].get(key)
 
-    for path in files(corpus):
+    for path in filter(can_judge, files(corpus)):
         for name, (values, attrs) in masked_numbers(path, tmp_path / "scratch.nc").items():
             names = [it for it in (name, f"{name}__number", f"{name}__time") if it in columns]
             is_time, count, *rest = next(
