@@ -17,6 +17,7 @@ QUERIES = {
     "total": "SELECT count(*), count(v), sum(v), min(k) FROM {p}",
     "groups": "SELECT k, count(*), sum(v) FROM {p} GROUP BY k",
     "sorted groups": "SELECT k, count(*), count(DISTINCT v) FROM {p} GROUP BY k ORDER BY k",
+    "key and its cast": "SELECT k::TEXT AS t, k, count(DISTINCT v) FROM {p} GROUP BY 1, 2",
     "sort": "SELECT id, v FROM {p} ORDER BY v NULLS FIRST, id DESC",
     "top": "SELECT id, v FROM {p} ORDER BY v DESC NULLS LAST, id LIMIT 7 OFFSET 3",
     "limit": "SELECT count(*) FROM (SELECT id FROM {p} LIMIT 1234)",
