@@ -71,6 +71,14 @@ jobs:
           python-version: "3.11"
       - name: Install Rust
         run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - name: Point the README's links at this commit
+        run: sed -E -i "s,\]\((docs/|LICENSE),]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_SHA/\1,g" README.md
+      - name: Gather the licences of the crates
+        run: |
+          cargo vendor --locked --quiet --versioned-dirs "$RUNNER_TEMP/crates"
+          cd "$RUNNER_TEMP/crates"
+          find . -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -not -name '*.rs' -print0 |
+            sort -z | xargs -0 tail -n +1 >"$GITHUB_WORKSPACE/python/LICENSE-THIRD-PARTY.txt"
       - name: Build the sdist
         run: |
           python -m pip install build twine
