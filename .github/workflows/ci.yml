@@ -43,6 +43,24 @@ jobs:
       - run: scripts/test
       - run: scripts/demo
 
+  # `test` builds with all features, which hides a wrong `cfg`.
+  features:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - name: Install protoc
+        run: sudo apt-get update && sudo apt-get install --yes protobuf-compiler libprotobuf-dev
+      - name: Compile with no feature, and with each alone
+        run: |
+          for feature in "" netcdf shell cluster; do
+            cargo check --locked -p lance-nd --no-default-features --features "$feature"
+          done
+
   test-oldest:
     runs-on: ubuntu-24.04
     timeout-minutes: 150

@@ -12,9 +12,9 @@ use datafusion::error::DataFusionError;
 
 pub(crate) use brevity::UnknownColumn;
 pub use kind::{ErrorKind, StorageCause};
-pub(crate) use printable::printable_lines;
 #[cfg(feature = "shell")]
-pub(crate) use printable::{is_unprintable, printable};
+pub(crate) use printable::is_unprintable;
+pub(crate) use printable::{printable, printable_lines};
 pub(crate) use spelling::{a_few, did_you_mean, identifier, literal, nearest};
 
 /// The result of every fallible call in this crate.
